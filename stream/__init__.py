@@ -1,0 +1,1 @@
+"""The worker: payloads in; scored posts and totals out."""

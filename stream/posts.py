@@ -1,0 +1,44 @@
+"""What a raw record holds, in one shape whatever the platform."""
+
+from datetime import datetime
+
+import msgspec
+
+
+class Place(msgspec.Struct, frozen=True, gc=False):
+    """A place that the author tagged. `box` is west, south, east, north."""
+
+    country: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    box: tuple[float, float, float, float] | None = None
+
+
+class Post(msgspec.Struct, frozen=True, gc=False):
+    """`time` is in UTC, `point` is longitude then latitude, `original` is the reposted post's id."""
+
+    text: str
+    id: str | None = None
+    time: datetime | None = None
+    lang: str | None = None
+    repost: bool = False
+    original: str | None = None
+    author: str | None = None
+    point: tuple[float, float] | None = None
+    place: Place | None = None
+    profile: str | None = None
+
+
+class Deletion(msgspec.Struct, frozen=True, gc=False):
+    id: str
+
+
+class Unreadable(msgspec.Struct, frozen=True, gc=False):
+    """`cause` is one of a few fixed words, fit for a metric label; `reason` is a sentence."""
+
+    cause: str
+    reason: str
+
+
+# A record with none of these, such as a rate-limit notice, is ignored.
+Item = Post | Deletion | Unreadable
