@@ -1,0 +1,230 @@
+"""The model store: a workspace's bundles, and which of them serves.
+
+    bundles/VERSION.bundle   immutable, and written whole before anything names it
+    line.json                the versions that have served, in order; the last one serves
+    pin.json                 if present, the version that serves whatever the line says
+    refit.json               the verdict on the last refit
+
+There are no locks, since object stores have none. Each file is replaced in one step, and trainers
+never write the pin, so the worst that a race does is pick one of two bundles that passed the gate.
+"""
+
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, TypeVar
+
+import fsspec
+import msgspec
+from fsspec.implementations.local import LocalFileSystem
+
+from moodwire.models import load
+from moodwire.models.bundle import Bundle, Manifest, read_manifest
+from moodwire.models.errors import MoodwireError
+
+_VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_ABANDONED_SECONDS = 3600
+
+
+class _Line(msgspec.Struct, frozen=True):
+    """None stands for the starter, which also precedes every line."""
+
+    versions: list[str | None] = []
+    v: Literal[1] = 1
+
+
+class _Pin(msgspec.Struct, frozen=True):
+    version: str | None
+    v: Literal[1] = 1
+
+
+class _Refit(msgspec.Struct, frozen=True):
+    verdict: dict[str, Any]
+    v: Literal[1] = 1
+
+
+_State = TypeVar("_State", _Line, _Pin, _Refit)
+
+
+class Store:
+    """Bundles in a folder or at an fsspec URL. Wherever a version is None, it means the starter."""
+
+    def __init__(self, url: str, keep: int = 10) -> None:
+        try:
+            self._files, self._root = fsspec.url_to_fs(url)
+        except (ImportError, ValueError) as error:
+            raise MoodwireError(f"Cannot open the model store: {error}") from error
+        self._keep = keep
+
+    def serving(self) -> str | None:
+        pin = self._read("pin.json", _Pin)
+        return pin.version if pin else (self._line() or [None])[-1]
+
+    def pinned(self) -> bool:
+        return self._read("pin.json", _Pin) is not None
+
+    def load(self, version: str | None) -> Bundle:
+        if version is None:
+            return load()
+        with self._reading(version) as file:
+            return Bundle.from_bytes(file.read())
+
+    def load_serving(self) -> Bundle:
+        return self.load(self.serving())
+
+    def manifest(self, version: str) -> Manifest:
+        with self._reading(version) as file:
+            return read_manifest(file)
+
+    def base(self, version: str | None) -> str | None:
+        """Where the refits that led to a version began. A bundle that no gate judged is a base."""
+        gate = self.manifest(version).gate if version else None
+        return gate.get("base", version) if gate else version
+
+    def history(self) -> list[Manifest]:
+        """The manifests of the stored bundles, newest first. An unreadable bundle is left out."""
+        manifests = []
+        for version in self._stored():
+            with suppress(MoodwireError):
+                manifests.append(self.manifest(version))
+        return sorted(manifests, key=lambda manifest: manifest.created, reverse=True)
+
+    def add(self, bundle: Bundle) -> None:
+        """Store a bundle without serving it."""
+        self._write(self._name(bundle.version), bundle.to_bytes())
+
+    def publish(self, bundle: Bundle) -> None:
+        """Store a bundle and serve it, unless another is pinned."""
+        self.add(bundle)
+        self._extend(bundle.version)
+        self._prune()
+
+    def use(self, version: str | None, *, pin: bool = True) -> None:
+        """Serve a stored bundle. While it is pinned, no trainer replaces it."""
+        self.load(version)  # refuse a damaged bundle here, where someone is watching
+        if pin:
+            self._write("pin.json", msgspec.json.encode(_Pin(version)))
+        self._extend(version)
+        if not pin:
+            self._remove("pin.json")
+
+    def rollback(self) -> str | None:
+        """Serve the version that served before this one, and return it. A pin moves with it."""
+        serving, line = self.serving(), self._line()
+        while line and line[-1] == serving:
+            line.pop()
+        previous = line[-1] if line else None
+        if previous == serving:
+            raise MoodwireError("There is nothing to roll back: only the starter has served.")
+        self.load(previous)
+        if self.pinned():
+            self._write("pin.json", msgspec.json.encode(_Pin(previous)))
+        self._write("line.json", msgspec.json.encode(_Line(line)))
+        return previous
+
+    def last_refit(self) -> dict[str, Any] | None:
+        refit = self._read("refit.json", _Refit)
+        return refit.verdict if refit else None
+
+    def record_refit(self, verdict: dict[str, Any]) -> None:
+        self._write("refit.json", msgspec.json.encode(_Refit(verdict)))
+
+    def _line(self) -> list[str | None]:
+        return (self._read("line.json", _Line) or _Line()).versions
+
+    def _extend(self, version: str | None) -> None:
+        try:
+            line = self._line()
+        except _DamagedError:
+            line = []
+        line = [*(each for each in line if each != version), version][-self._keep :]
+        self._write("line.json", msgspec.json.encode(_Line(line)))
+
+    def _prune(self) -> None:
+        """Keep the line, the pin, their bases, and the newest, which may be about to serve."""
+        newest = [manifest.version for manifest in self.history()[: self._keep]]
+        kept = {self.serving(), *self._line(), *newest}
+        for version in list(kept):
+            with suppress(MoodwireError):
+                kept.add(self.base(version))
+        for version in set(self._stored()) - kept:
+            self._remove(self._name(version))
+        for name in self._list("partial"):
+            started = name.partition("-")[0]
+            if started.isdigit() and int(started) < time.time() - _ABANDONED_SECONDS:
+                self._remove(f"partial/{name}")
+
+    def _stored(self) -> list[str]:
+        names = [name.rpartition(".") for name in self._list("bundles")]
+        return [
+            stem for stem, _, suffix in names if suffix == "bundle" and _VERSION.fullmatch(stem)
+        ]
+
+    def _name(self, version: str) -> str:
+        if not _VERSION.fullmatch(version):
+            raise MoodwireError(f"{version!r} is not a version. `moodwire models list` shows them.")
+        return f"bundles/{version}.bundle"
+
+    @contextmanager
+    def _reading(self, version: str) -> Iterator[Any]:
+        path = f"{self._root}/{self._name(version)}"
+        with self._reaching():
+            try:
+                with self._files.open(path, "rb") as file:
+                    yield file
+            except FileNotFoundError:
+                raise MoodwireError(
+                    f"The store at {self._root} has no bundle {version}. "
+                    "`moodwire models list` shows those that it has."
+                ) from None
+            except MoodwireError as error:
+                raise MoodwireError(f"{path}: {error}") from error
+
+    def _read(self, name: str, kind: type[_State]) -> _State | None:
+        path = f"{self._root}/{name}"
+        with self._reaching():
+            try:
+                return msgspec.json.decode(self._files.cat_file(path), type=kind)
+            except FileNotFoundError:
+                return None
+            except msgspec.DecodeError as error:
+                raise _DamagedError(
+                    f"{path} is damaged ({error}). `moodwire models use VERSION` writes it anew."
+                ) from error
+
+    def _write(self, name: str, data: bytes) -> None:
+        partial = f"{self._root}/partial/{int(time.time())}-{uuid.uuid4().hex}"
+        with self._reaching():
+            for folder in ("partial", "bundles"):
+                self._files.makedirs(f"{self._root}/{folder}", exist_ok=True)
+            with self._files.open(partial, "wb") as file:
+                file.write(data)
+                if isinstance(self._files, LocalFileSystem):
+                    file.flush()
+                    os.fsync(file.fileno())
+            self._files.mv(partial, f"{self._root}/{name}")
+
+    def _remove(self, name: str) -> None:
+        with self._reaching(), suppress(FileNotFoundError):
+            self._files.rm_file(f"{self._root}/{name}")
+
+    def _list(self, folder: str) -> list[str]:
+        with self._reaching(), suppress(FileNotFoundError):
+            self._files.invalidate_cache()
+            paths = self._files.ls(f"{self._root}/{folder}", detail=False)
+            return [path.rpartition("/")[2] for path in paths]
+        return []
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise MoodwireError(f"Cannot use the model store at {self._root}: {error}") from error
+
+
+class _DamagedError(MoodwireError):
+    pass
