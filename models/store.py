@@ -88,7 +88,7 @@ class Store:
         """The manifests of the stored bundles, newest first. An unreadable bundle is left out."""
         manifests = []
         for version in self._stored():
-            with suppress(MoodwireError):
+            with suppress(_UnusableError):
                 manifests.append(self.manifest(version))
         return sorted(manifests, key=lambda manifest: manifest.created, reverse=True)
 
@@ -138,7 +138,7 @@ class Store:
     def _extend(self, version: str | None) -> None:
         try:
             line = self._line()
-        except _DamagedError:
+        except _UnusableError:
             line = []
         line = [*(each for each in line if each != version), version][-self._keep :]
         self._write("line.json", msgspec.json.encode(_Line(line)))
@@ -148,7 +148,7 @@ class Store:
         newest = [manifest.version for manifest in self.history()[: self._keep]]
         kept = {self.serving(), *self._line(), *newest}
         for version in list(kept):
-            with suppress(MoodwireError):
+            with suppress(_UnusableError):
                 kept.add(self.base(version))
         for version in set(self._stored()) - kept:
             self._remove(self._name(version))
@@ -176,12 +176,12 @@ class Store:
                 with self._files.open(path, "rb") as file:
                     yield file
             except FileNotFoundError:
-                raise MoodwireError(
+                raise _UnusableError(
                     f"The store at {self._root} has no bundle {version}. "
                     "`moodwire models list` shows those that it has."
                 ) from None
             except MoodwireError as error:
-                raise MoodwireError(f"{path}: {error}") from error
+                raise _UnusableError(f"{path}: {error}") from error
 
     def _read(self, name: str, kind: type[_State]) -> _State | None:
         path = f"{self._root}/{name}"
@@ -191,7 +191,7 @@ class Store:
             except FileNotFoundError:
                 return None
             except msgspec.DecodeError as error:
-                raise _DamagedError(
+                raise _UnusableError(
                     f"{path} is damaged ({error}). `moodwire models use VERSION` writes it anew."
                 ) from error
 
@@ -226,5 +226,5 @@ class Store:
             raise MoodwireError(f"Cannot use the model store at {self._root}: {error}") from error
 
 
-class _DamagedError(MoodwireError):
-    pass
+class _UnusableError(MoodwireError):
+    """A file is missing or damaged. An outage is not this error, so it never leads to pruning."""
