@@ -59,3 +59,14 @@ class Labeled(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 class Deleted(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     v: Literal[1] = 1
     id: str
+
+
+class Dead(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """A record that could not be used. `raw` is its start, in base64, and `size` its full length."""
+
+    v: Literal[1] = 1
+    cause: str
+    reason: str
+    origin: Origin
+    size: int
+    raw: bytes
