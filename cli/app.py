@@ -1,0 +1,85 @@
+"""The `moodwire` command. Each subcommand is imported only when it runs, so that help is quick."""
+
+import logging
+import os
+import sys
+from importlib.metadata import version
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+from cyclopts.config import Env
+
+from moodwire.cli.options import PREFIX
+from moodwire.models.errors import MoodwireError
+
+COMMANDS = {
+    "up": "Run the whole pipeline on this machine, on your sources or a demo stream.",
+    "score": "Score a file or a text, with no servers.",
+    "feed": "Send files or live streams to the raw topic.",
+    "worker": "Score the raw topic.",
+    "trainer": "Refit the model from the labelled topic.",
+    "dead": "List dead letters by cause, or send them again.",
+    "evaluate": "Measure a model on a labelled file.",
+    "train": "Fit a model on your own files.",
+    "models": "List, show and choose the models of a workspace.",
+}
+TRAIN_EXTRA = ("gensim", "sklearn", "torch")
+
+app = App(
+    name="moodwire",
+    help="Read the mood of a live stream of posts, and keep learning from it.",
+    version=lambda: version("moodwire"),
+    config=Env(PREFIX, command=False),
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+for rank, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"moodwire.cli.{name}:{name}", name=name, help=summary, sort_key=rank)
+
+
+def main() -> None:
+    try:
+        _start_logging()
+        app(exit_on_error=False, print_error=False)
+    except MoodwireError as error:
+        _fail(str(error))
+    except CycloptsError as error:
+        _fail(str(error), status=2)
+    except ImportError as error:
+        missing = error.name or getattr(error.__cause__, "name", None)
+        if missing not in TRAIN_EXTRA:
+            raise
+        _fail(f"This needs {missing}: install Moodwire with its `train` extra.")
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would fail again on its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _fail(f"{error.filename}: {error.strerror}.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _start_logging() -> None:
+    """Logs go to standard error. Libraries speak only at `debug`, or to warn."""
+    level = os.environ.get(f"{PREFIX}LOG", "info").upper()
+    if level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+        raise MoodwireError(f"{PREFIX}LOG takes debug, info, warning or error.")
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(message)s",
+        datefmt="%H:%M:%S",
+        level="INFO" if level == "DEBUG" else "WARNING",
+    )
+    logging.getLogger("moodwire").setLevel(level)
+    if level != "DEBUG":
+        # It logs each retry as an error. What outlasts the retries reaches us as an exception.
+        logging.getLogger("aiokafka").setLevel("CRITICAL")
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    # A message may quote a file, which must not be able to drive the terminal.
+    line = "".join(c if c.isprintable() else " " for c in message)
+    print(f"moodwire: {line}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,98 @@
+"""Child processes that never outlive their parent, however it ends."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from moodwire.models.errors import MoodwireError
+
+GRACE_SECONDS = 30
+
+# -P keeps the current folder off the import path.
+MOODWIRE = (sys.executable, "-P", "-m", "moodwire.cli")
+
+# The child gets a process group of its own, with a watcher in it that reads a pipe from the
+# parent. The pipe closes when the parent dies, even by SIGKILL, and the watcher ends the group.
+_TETHER = f"""
+exec 3<&0 </dev/null
+(
+    trap '' TERM
+    read -r _ <&3
+    kill -TERM 0
+    tries={GRACE_SECONDS * 5}
+    while kill -0 $$ && [ $((tries -= 1)) -gt 0 ]; do sleep 0.2; done
+    kill -KILL 0
+) >/dev/null 2>&1 &
+exec "$@" 3<&-
+"""
+
+
+class Child:
+    """A running program. With a `log`, its output goes there; `options` are Popen's."""
+
+    def __init__(
+        self, name: str, command: Sequence[str | Path], log: Path | None = None, **options: Any
+    ) -> None:
+        self.name = name
+        self.log = log
+        with ExitStack() as files:
+            if log:
+                options["stdout"] = options["stderr"] = files.enter_context(log.open("wb"))
+            self.process = subprocess.Popen(
+                ["/bin/sh", "-c", _TETHER, name, *command],
+                stdin=subprocess.PIPE,
+                start_new_session=True,
+                **options,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def check(self) -> None:
+        """Raises if the program has ended."""
+        if (status := self.process.poll()) is not None:
+            raise MoodwireError(f"{self.name} stopped with status {status}. {self._see()}")
+
+    def wait_until(self, ready: Callable[[], object], seconds: float = 180) -> None:
+        deadline = time.monotonic() + seconds
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise MoodwireError(f"{self.name} was not ready in {seconds} s. {self._see()}")
+            time.sleep(0.1)
+
+    def stop(self, grace: float = GRACE_SECONDS) -> None:
+        """Asks the program to end, and after `grace` seconds ends it and all that it started."""
+        tether = self.process.stdin
+        if tether is None or tether.closed:
+            return
+        try:
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(grace)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+            tether.close()
+
+    def _see(self) -> str:
+        return f"See {self.log}." if self.log else "Its last message is above."
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            for _ in range(count)
+        ]

@@ -1,0 +1,26 @@
+"""How a settings dataclass becomes flags, and MOODWIRE_* variables."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+PREFIX = "MOODWIRE_"
+
+T = TypeVar("T")
+
+# A parameter of type `Flat[Settings]` makes each field of the dataclass a flag of its own.
+Flat = Annotated[T, Parameter(name="*")]
+
+
+def variables(*settings: "DataclassInstance") -> dict[str, str]:
+    """The settings as a child process reads them. Unlike arguments, other users cannot see these."""
+    return {
+        PREFIX + field.name.upper(): str(value)
+        for group in settings
+        for field in fields(group)
+        if (value := getattr(group, field.name)) is not None
+    }

@@ -1,0 +1,93 @@
+import os
+import subprocess
+import time
+import uuid
+from dataclasses import dataclass
+
+import pytest
+
+from moodwire.cli.local.process import MOODWIRE, Child
+from moodwire.cli.local.servers import Kafka, Redis
+from moodwire.cli.options import PREFIX, variables
+from moodwire.stream.connection import Connection
+from moodwire.stream.workspace import Workspace
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_settings(tmp_path_factory):
+    """No test reads the developer's settings or touches their home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(PREFIX)]:
+            patch.delenv(name)
+        patch.setenv(f"{PREFIX}HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """The connection to a real Kafka and a real Redis, which all tests share."""
+    folder = tmp_path_factory.mktemp("servers")
+    with Redis(folder / "redis") as redis, Kafka(folder / "kafka") as kafka:
+        redis.wait()
+        kafka.wait()
+        yield Connection(kafka=kafka.address, redis=redis.address)
+        kafka.child.stop(grace=0)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(workspace=f"test-{uuid.uuid4().hex[:12]}", home=tmp_path / "home")
+
+
+@dataclass
+class Command:
+    """Runs `moodwire` as a user would. Keyword arguments are further variables."""
+
+    env: dict
+    children: list
+
+    def run(self, *arguments, input=None, timeout=300, **env):
+        return subprocess.run(
+            [*MOODWIRE, *map(str, arguments)],
+            env=os.environ | self.env | env,
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+
+    def start(self, *arguments, log=None, **env):
+        """A child that is stopped when the test ends. Its Popen is `.process`."""
+        command = [*MOODWIRE, *map(str, arguments)]
+        self.children.append(Child("moodwire", command, log, env=os.environ | self.env | env))
+        return self.children[-1]
+
+
+@pytest.fixture
+def offline(workspace):
+    """The command in this test's workspace, with no servers."""
+    command = Command(variables(workspace), [])
+    yield command
+    for child in command.children:
+        child.stop()
+
+
+@pytest.fixture
+def moodwire(servers, offline):
+    """The command in this test's workspace, on the shared servers."""
+    offline.env |= variables(servers)
+    return offline
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Waits for a function to return something true, and returns that."""
+
+    def wait(probe, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not (found := probe()):
+            assert time.monotonic() < deadline, f"still false after {seconds} s"
+            time.sleep(0.1)
+        return found
+
+    return wait
