@@ -1,0 +1,59 @@
+"""How much a record may hold, and the causes for which one is refused."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from moodwire.stream.posts import Unreadable
+
+# A page of 500 tweets with every expansion is about 3 MB, and X's longest post 25,000 characters.
+MAX_RECORD_BYTES = 8 * 1024 * 1024
+MAX_TEXT_LENGTH = 100_000
+MAX_NAME_LENGTH = 1000
+
+Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH)]
+Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
+Id = Name | int
+
+Cause = Literal[
+    "invalid_json",
+    "invalid_utf8",
+    "invalid_time",
+    "invalid_row",
+    "wrong_type",
+    "missing_text",
+    "too_large",
+    "too_long",
+    "too_deep",
+]
+
+
+class Refusal(Exception):
+    """Raised where the fault is seen; the reader turns it into an `Unreadable`."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.item = Unreadable(cause, reason)
+
+
+FAULTS = (Refusal, msgspec.ValidationError)
+
+TOO_LARGE = Unreadable(
+    "too_large", f"The record is too large: the limit is {MAX_RECORD_BYTES:,} bytes."
+)
+TOO_DEEP = Unreadable("too_deep", "The record's JSON is nested too deeply.")
+INVALID_UTF8 = Unreadable("invalid_utf8", "The record is not valid UTF-8.")
+
+
+def unreadable(fault: Refusal | msgspec.ValidationError) -> Unreadable:
+    if isinstance(fault, Refusal):
+        return fault.item
+    if "`str` of length <=" in str(fault):
+        return Unreadable("too_long", f"A field is too long: {fault}.")
+    return Unreadable("wrong_type", f"A field has the wrong type: {fault}.")
+
+
+def shown(value: object) -> str:
+    """A value, short enough for a message and with its control characters spelled out."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:59]}…"
