@@ -1,0 +1,97 @@
+"""The shipped table of place names and borders, which `regions.builder` writes."""
+
+from bisect import bisect_right
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from moodwire.models.errors import MoodwireError
+
+PATH = Path(__file__).with_name("gazetteer.npz")
+VERSION = 1
+
+CELLS_PER_DEGREE = 100
+COLUMNS = 360 * CELLS_PER_DEGREE
+
+# How far a name can be believed: only beside another that agrees, also when the text holds
+# nothing but places, or also among other words.
+BACKED, ALONE, ANYWHERE = range(3)
+
+Point = tuple[float, float]
+
+# Drawn coasts are coarse, so a point in the water takes the nearest shore within about 25 km.
+_AROUND = [0] + [
+    reach * (north * COLUMNS + east)
+    for reach in (1, 2, 4, 8, 14, 22)
+    for north, east in ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
+]
+
+
+class Reading(NamedTuple):
+    """One thing that a name may mean: a town with its point, or else a wider area."""
+
+    region: int
+    weight: float
+    point: Point | None
+
+
+class Borders:
+    """A grid over the globe, row by row, kept as runs of cells. Region 0 is the sea."""
+
+    def __init__(self, starts: memoryview, regions: memoryview) -> None:
+        self._starts, self._regions = starts, regions
+
+    def region_at(self, lon: float, lat: float) -> int:
+        cell = int((lat + 90) * CELLS_PER_DEGREE) * COLUMNS + int((lon + 180) * CELLS_PER_DEGREE)
+        for step in _AROUND:
+            if region := self._regions[bisect_right(self._starts, cell + step) - 1]:
+                return region
+        return 0
+
+
+class Gazetteer:
+    """Regions and names are numbers here. Region 0 is nowhere."""
+
+    def __init__(self) -> None:
+        with np.load(PATH) as stored:
+            if stored["version"] != VERSION:
+                raise MoodwireError(f"{PATH} is of another version: install Moodwire again.")
+
+            def lines(name: str) -> list[str]:
+                return str(stored[name].tobytes().decode()).split("\n")
+
+            self.codes = lines("codes")
+            """Each region's ISO code."""
+            self.titles = dict(zip(self.codes[1:], lines("titles")[1:], strict=True))
+            self.numbers = {code: number for number, code in enumerate(self.codes)}
+            self.country = [self.numbers[code[:2]] for code in self.codes]
+            names = lines("names")
+            self.names = dict(zip(names, range(len(names)), strict=True))
+            self.longest = dict(zip(lines("heads"), stored["longest"].tolist(), strict=True))
+            """How many words the longest name has that starts with a given word."""
+            self.likely = memoryview(stored["likely"])
+            """The region that a name most likely means, or 0 where it is ambiguous."""
+            self.trust = memoryview(stored["trust"])
+            self._first = memoryview(stored["counts"].cumsum(dtype=np.uint32))
+            self._regions = memoryview(stored["regions"])
+            self._weights = memoryview(stored["weights"].astype(np.float32))
+            self._lons = memoryview(stored["lons"])
+            self._lats = memoryview(stored["lats"])
+            starts = memoryview(stored["run_lengths"].cumsum(dtype=np.uint32))
+            self.borders = Borders(starts, memoryview(stored["run_regions"]))
+
+    def readings(self, name: int) -> list[Reading]:
+        """Likeliest first. A weight is the base-10 logarithm of a number of people."""
+        found = []
+        for row in range(self._first[name], self._first[name + 1]):
+            lon, lat = self._lons[row], self._lats[row]
+            point = (lon / CELLS_PER_DEGREE, lat / CELLS_PER_DEGREE) if lon or lat else None
+            found.append(Reading(self._regions[row], self._weights[row], point))
+        return found
+
+
+@cache
+def gazetteer() -> Gazetteer:
+    return Gazetteer()
