@@ -16,12 +16,13 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     index: int
 
 
-class Region(msgspec.Struct, frozen=True, gc=False):
-    """ISO 3166-1 and 3166-2 codes, and the evidence that they rest on."""
+class Region(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """ISO 3166-1 and 3166-2 codes, the evidence that they rest on, and the user's own region."""
 
     country: str
     state: str | None
     source: Literal["coordinates", "place", "profile"] = msgspec.field(name="from")
+    custom: str | None = None
 
 
 class Scored(msgspec.Struct, frozen=True, gc=False, kw_only=True):

@@ -1,0 +1,136 @@
+"""Creates a workspace's topics, and asks the brokers about them."""
+
+import time
+from typing import get_args
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, TopicDescription
+from confluent_kafka.cimpl import NewTopic
+
+from moodwire.models.errors import MoodwireError
+from moodwire.stream.connection import REPLY_SECONDS, Connection
+from moodwire.stream.settings import Retention, TopicSettings
+from moodwire.stream.workspace import Topic, Workspace
+
+HOUR_MS = 3_600_000
+REGIONS_HOURS = 7 * 24
+KAFKA_DEFAULT_BYTES = 1_048_588
+OUTPUTS: tuple[Topic, ...] = ("scored", "regions", "labeled", "deleted", "dead")
+
+
+def create_topics(
+    connection: Connection,
+    workspace: Workspace,
+    settings: TopicSettings = TopicSettings(),  # noqa: B008
+    retention: Retention = Retention(),  # noqa: B008
+) -> None:
+    """Create those that are missing. Topics that exist are left as they are, and need no right."""
+    Topics(connection, workspace).create(settings, retention)
+
+
+class Topics:
+    """Every method waits for the brokers, and raises MoodwireError if they do not answer."""
+
+    def __init__(self, connection: Connection, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._admin = AdminClient(connection.confluent_options() | {"log_level": 0})
+
+    def create(self, settings: TopicSettings, retention: Retention) -> None:
+        missing = [kind for kind in get_args(Topic) if self._describe(kind) is None]
+        if not missing:
+            return
+        replication = settings.replication or min(3, self._count_brokers())
+        new = [self._plan(kind, settings.partitions, replication, retention) for kind in missing]
+        for name, creation in self._admin.create_topics(new, request_timeout=REPLY_SECONDS).items():
+            error = creation.exception()
+            if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                names = ", ".join(topic.topic for topic in new)
+                raise MoodwireError(
+                    f"Kafka refused to create the topic {name}: {error.args[0].str().rstrip('.')}. "
+                    f"Mend that, or have these topics created for you: {names}."
+                )
+        # Brokers hear of a new topic a moment after the controller has made it.
+        deadline = time.monotonic() + REPLY_SECONDS
+        while any(self._describe(kind) is None for kind in missing):
+            if time.monotonic() > deadline:
+                raise MoodwireError("Kafka accepted the new topics, but does not list them.")
+            time.sleep(0.05)
+
+    def incarnation(self) -> str:
+        """The raw topic's id, which changes when the topic is deleted and made again."""
+        return str(self._existing("raw").topic_id)
+
+    def end_offsets(self) -> dict[int, int]:
+        """The end offset of each raw partition that holds records."""
+        starts, ends = (
+            self._offsets(spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
+        )
+        return {partition: end for partition, end in ends.items() if end > starts[partition]}
+
+    def first_offsets(self) -> dict[int, int]:
+        """The oldest offset that each raw partition still holds."""
+        return self._offsets(OffsetSpec.earliest())
+
+    def output_limit(self) -> int:
+        """The most bytes that every output topic takes at once, or Kafka's default if it is secret."""
+        topics = [ConfigResource("topic", self._workspace.topic(kind)) for kind in OUTPUTS]
+        answers = self._admin.describe_configs(topics, request_timeout=REPLY_SECONDS).values()
+        return min(
+            KAFKA_DEFAULT_BYTES
+            if answer.exception()
+            else int(answer.result()["max.message.bytes"].value)
+            for answer in answers
+        )
+
+    def _plan(
+        self, kind: Topic, partitions: int, replication: int, retention: Retention
+    ) -> NewTopic:
+        hours = REGIONS_HOURS if kind == "regions" else retention.text_hours
+        config = {
+            # Compaction would keep a total's last record, which may not be its highest revision.
+            "cleanup.policy": "delete",
+            "retention.ms": str(round(hours * HOUR_MS)),
+            # Kafka expires whole segments, by their newest timestamp.
+            "segment.ms": str(HOUR_MS),
+            "message.timestamp.type": "LogAppendTime",
+            "min.insync.replicas": str(2 if replication >= 3 else 1),
+        }
+        count = partitions if kind in ("raw", "scored") else 1
+        return NewTopic(self._workspace.topic(kind), count, replication, config=config)
+
+    def _describe(self, kind: Topic) -> TopicDescription | None:
+        name = self._workspace.topic(kind)
+        answers = self._admin.describe_topics(
+            TopicCollection([name]), request_timeout=REPLY_SECONDS
+        )
+        try:
+            description: TopicDescription = answers[name].result()
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return None
+            raise _unanswered(name, error) from None
+        return description
+
+    def _existing(self, kind: Topic) -> TopicDescription:
+        if description := self._describe(kind):
+            return description
+        raise MoodwireError(f"The topic {self._workspace.topic(kind)} does not exist.")
+
+    def _count_brokers(self) -> int:
+        try:
+            return len(self._admin.describe_cluster(request_timeout=REPLY_SECONDS).result().nodes)
+        except KafkaException as error:
+            raise _unanswered("its brokers", error) from None
+
+    def _offsets(self, spec: OffsetSpec) -> dict[int, int]:
+        raw = self._existing("raw")
+        asked = {TopicPartition(raw.name, partition.id): spec for partition in raw.partitions}
+        answers = self._admin.list_offsets(asked, request_timeout=REPLY_SECONDS)
+        try:
+            return {key.partition: answer.result().offset for key, answer in answers.items()}
+        except KafkaException as error:
+            raise _unanswered(raw.name, error) from None
+
+
+def _unanswered(subject: str, error: KafkaException) -> MoodwireError:
+    return MoodwireError(f"Cannot ask Kafka about {subject}: {error.args[0].str().rstrip('.')}.")

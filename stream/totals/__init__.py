@@ -1,0 +1,1 @@
+"""Exact totals in Redis: by minute, hour and day, and by region, language and watch."""

@@ -1,0 +1,124 @@
+"""Reads totals and example posts."""
+
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import msgspec
+from redis.asyncio import Redis
+
+from moodwire.stream.records import Scored
+from moodwire.stream.totals.layout import Span, Summary, Total, key, regions_of, series_name
+from moodwire.stream.workspace import Workspace
+
+EACH = "*"
+WINDOWS_AT_ONCE = 50
+# More than any window has series, so that one HSCAN sees them all.
+_WHOLE_HASH = 100_000_000
+
+_numbers = msgspec.json.Decoder(list[int]).decode
+_scored = msgspec.json.Decoder(Scored).decode
+
+
+def select(region: str | None = None, lang: str | None = None, watch: str | None = None) -> str:
+    """A choice of series. Each part is a name, EACH for every one apart, or None for all together.
+
+    Languages are kept for the world only, and watches for the world, each country and `unplaced`.
+    """
+    region, lang, watch = (
+        "?*" if part == EACH else re.sub(r"[][*?\\]", r"\\\g<0>", part or "")
+        for part in (region, lang, watch)
+    )
+    return series_name(region, lang, watch)
+
+
+WORLD = select()
+EVERYTHING = "*"
+
+
+class Totals:
+    """Times are seconds since 1970. A series with no posts in a window has no total there."""
+
+    def __init__(self, redis: Redis, workspace: Workspace) -> None:
+        self._redis, self._workspace = redis, workspace
+
+    async def starts(
+        self, span: Span, since: float = -1e18, until: float = 1e18, last: int | None = None
+    ) -> list[int]:
+        """The windows that hold data and start in [since, until), oldest first: all, or the last."""
+        found: Any = await self._redis.zrevrangebyscore(
+            self._key(f"starts:{span}"), f"({until}", since, 0, -1 if last is None else last
+        )
+        return [int(start) for start in reversed(found)]
+
+    async def whole_from(self) -> int:
+        """Windows that start before this may lack posts, because Redis lost data for good."""
+        return int(await self._redis.get(self._key("whole-from")) or -(2**62))
+
+    async def read(self, span: Span, starts: Sequence[int], chosen: str = WORLD) -> list[Total]:
+        """A total for each window and chosen series."""
+        whole_from = await self.whole_from()
+        return [
+            Total.of(span, start, series.decode(), _numbers(cell), whole_from)
+            for start, window in zip(starts, await self._windows(span, starts, chosen), strict=True)
+            for series, cell in sorted(window.items())
+        ]
+
+    async def summed(self, span: Span, starts: Sequence[int], chosen: str = WORLD) -> list[Total]:
+        """A total for each chosen series over all these windows, dated at the first of them."""
+        cells = defaultdict(list)
+        for window in await self._windows(span, starts, chosen):
+            for series, cell in window.items():
+                cells[series].append(_numbers(cell))
+        whole_from = await self.whole_from()
+        totals = []
+        for series, rows in sorted(cells.items()):
+            *columns, revisions = zip(*rows, strict=True)
+            numbers = [*map(sum, columns), max(revisions)]
+            totals.append(Total.of(span, min(starts), series.decode(), numbers, whole_from))
+        return totals
+
+    async def export(
+        self, span: Span, chosen: str = EVERYTHING, since: float = -1e18, until: float = 1e18
+    ) -> AsyncIterator[list[Total]]:
+        """Every chosen total, oldest first, a few windows at a time."""
+        starts = await self.starts(span, since, until)
+        for first in range(0, len(starts), WINDOWS_AT_ONCE):
+            yield await self.read(span, starts[first : first + WINDOWS_AT_ONCE], chosen)
+
+    async def examples(
+        self,
+        region: str | None = None,
+        watch: str | None = None,
+        since: float = -1e18,
+        until: float = 1e18,
+    ) -> list[Scored]:
+        """A sample of the original posts of a region, a watch or both, oldest first."""
+        series = series_name(None if watch else region, None, watch)
+        ids: Any = await self._redis.zrangebyscore(
+            self._key(f"examples:{series}"), since, f"({until}"
+        )
+        async with self._redis.pipeline(transaction=False) as each:
+            for post_id in ids:
+                each.hget(self._key(f"example:{post_id.decode()}"), "record")
+            posts = [_scored(record) for record in await each.execute() if record]
+        if watch and region:
+            return [post for post in posts if region in regions_of(post.region)]
+        return posts
+
+    async def summary(self) -> Summary:
+        """What became of every record that the workspace has counted."""
+        counts: Any = await self._redis.hgetall(self._key("summary"))
+        return Summary(**{name.decode(): int(count) for name, count in counts.items()})
+
+    async def _windows(
+        self, span: Span, starts: Sequence[int], chosen: str
+    ) -> list[dict[bytes, bytes]]:
+        async with self._redis.pipeline(transaction=False) as each:
+            for start in starts:
+                each.hscan(self._key(f"{span}:{start}"), match=chosen, count=_WHOLE_HASH)
+            return [window for _, window in await each.execute()]
+
+    def _key(self, name: str) -> str:
+        return key(self._workspace, name)
