@@ -3,11 +3,13 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 from cyclopts.config import Env
+from cyclopts.exceptions import UnknownCommandError
 
 from moodwire.cli.options import PREFIX
 from moodwire.models.errors import MoodwireError
@@ -43,6 +45,9 @@ def main() -> None:
         app(exit_on_error=False, print_error=False)
     except MoodwireError as error:
         _fail(str(error))
+    except UnknownCommandError:
+        # Its own message would import every command, to suggest one.
+        _fail(f"No such command. Choose from: {', '.join(COMMANDS)}.", status=2)
     except CycloptsError as error:
         _fail(str(error), status=2)
     except ImportError as error:
@@ -62,6 +67,14 @@ def main() -> None:
         sys.exit(130)
 
 
+class _Stderr(logging.Handler):
+    """Looks `sys.stderr` up each time: a progress bar replaces it, to keep logs above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
 def _start_logging() -> None:
     """Logs go to standard error. Libraries speak only at `debug`, or to warn."""
     level = os.environ.get(f"{PREFIX}LOG", "info").upper()
@@ -71,6 +84,7 @@ def _start_logging() -> None:
         format="%(asctime)s %(levelname)s %(message)s",
         datefmt="%H:%M:%S",
         level="INFO" if level == "DEBUG" else "WARNING",
+        handlers=[_Stderr()],
     )
     logging.getLogger("moodwire").setLevel(level)
     if level != "DEBUG":

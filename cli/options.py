@@ -17,7 +17,7 @@ Flat = Annotated[T, Parameter(name="*")]
 
 
 def variables(*settings: "DataclassInstance") -> dict[str, str]:
-    """The settings as a child process reads them. Unlike arguments, other users cannot see these."""
+    """The settings as variables for a child process. Other users could see its arguments."""
     return {
         PREFIX + field.name.upper(): str(value)
         for group in settings

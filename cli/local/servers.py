@@ -41,6 +41,8 @@ ONE_NODE = {
     "group.initial.rebalance.delay.ms": "0",
     "log.cleaner.dedupe.buffer.size": str(16 << 20),
     "log.segment.delete.delay.ms": "0",
+    # Groups hold how far each file has been fed, which should outlast the usual week.
+    "offsets.retention.minutes": str(10 * 365 * 24 * 60),
     # After a crash, the node waits this long for its former self to be declared dead.
     "broker.session.timeout.ms": "6000",
     "broker.heartbeat.interval.ms": "500",
