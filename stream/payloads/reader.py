@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from moodwire.stream.payloads import bluesky, limits, mastodon, twitter
+from moodwire.stream.payloads import bluesky, envelope, limits, mastodon, twitter
 from moodwire.stream.payloads.fields import Fields
 from moodwire.stream.payloads.flat import FlatReader, Record
-from moodwire.stream.payloads.limits import FAULTS, Refusal, shown, unreadable
-from moodwire.stream.posts import Deletion, Item
+from moodwire.stream.payloads.limits import FAULTS, Refusal, read_page, shown, unreadable
+from moodwire.stream.posts import Deletion, Item, Unreadable
 
 # Messages about the stream itself, or about accounts, have no keys but these.
 _NOTICES = frozenset(
@@ -29,7 +30,7 @@ _SIGNS = _NOTICES | {
     *_V1_PARTS,
     *_V2_PARTS,
     *("data", "statuses", "delete", "did", "account", "event", "action", "author"),
-    "connection_issue",
+    *("connection_issue", envelope.KEY),
 }
 # Up to this size, decoding the whole record costs less than a miss of the typed decoder.
 _SMALL = 512
@@ -48,7 +49,7 @@ _decode_any = msgspec.json.Decoder().decode
 
 
 class PayloadReader:
-    def __init__(self, fields: Fields = Fields()) -> None:  # noqa: B008 (it is frozen)
+    def __init__(self, fields: Fields = Fields()) -> None:
         self._flat = FlatReader(fields)
         self._named = any(fields.named.values())
 
@@ -66,39 +67,32 @@ class PayloadReader:
                     return twitter.read_delete(common.delete)
                 if common.user and common.id_str and (common.text or common.full_text):
                     return (twitter.read_v1(common),)
-                if (data := common.data) and common.text is None and common.includes:
-                    return twitter.read_v2(
-                        data if isinstance(data, list) else [data], common.includes
-                    )
+                if (data := common.data) and common.text is None:
+                    tweets = data if isinstance(data, list) else [data]
+                    if tweets[0].id and tweets[0].text:
+                        return twitter.read_v2(tweets, common.includes)
             except (Refusal, msgspec.DecodeError, ValueError, RecursionError):
                 pass  # Another shape, or a fault, which the general path names.
         try:
             value = decode(raw)
-            if type(value) is dict:
-                return self._read_object(value)
-            if isinstance(value, list):
-                return self._read_each(value)
-            raise _no_object(value)
+            return self._read_object(value) if type(value) is dict else self._read_value(value)
         except FAULTS as fault:
             return () if raw.isspace() else (unreadable(fault),)
         except RecursionError:
             return (limits.TOO_DEEP,)
 
-    def _read_each(self, values: list[Any]) -> Sequence[Item]:
-        items: list[Item] = []
-        for value in values:
-            if not isinstance(value, dict):
-                # One fault for the record, or a long list of numbers would be as many dead letters.
-                raise _no_object(values)
-            try:
-                items += self._read_object(value)
-            except FAULTS as fault:
-                items.append(unreadable(fault))
-        return items
+    def _read_value(self, value: object) -> Sequence[Item]:
+        if isinstance(value, dict):
+            return self._read_object(value)
+        if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+            raise _no_object(value)
+        return read_page(value, self._read_object)
 
     def _read_object(self, record: Record) -> Sequence[Item]:
         if _SIGNS.isdisjoint(record) or self._flat.has_named_fields(record):
             return (self._flat.read(record),)
+        if envelope.KEY in record and "record" in record:
+            return _read_envelope(msgspec.convert(record, envelope.Envelope))
         if "did" in record and "kind" in record and "text" not in record:
             return bluesky.read_event(record)
         if isinstance(record.get("account"), dict) and "content" in record:
@@ -121,7 +115,7 @@ class PayloadReader:
         if "delete" in record:
             return twitter.read_delete(msgspec.convert(record["delete"], twitter.Delete))
         if isinstance(statuses := record.get("statuses"), list):
-            return self._read_each(statuses)
+            return self._read_value(statuses)
         if "event" in record and ("payload" in record or "stream" in record):
             return _read_mastodon_event(record["event"], record.get("payload"))
         if record.get("action") == "delete" and "id" in record:
@@ -130,6 +124,15 @@ class PayloadReader:
         if record.keys() <= _NOTICES or "connection_issue" in record:
             return ()
         return None
+
+
+_reader_for = lru_cache(maxsize=8)(PayloadReader)
+
+
+def _read_envelope(wrapped: envelope.Envelope) -> Sequence[Item]:
+    if wrapped.fault:
+        return (Unreadable(wrapped.fault.cause, wrapped.fault.reason),)
+    return _reader_for(wrapped.fields or Fields())._read_value(wrapped.record)
 
 
 def decode(raw: bytes) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moodwire.stream.payloads.limits import FAULTS, Id, Name, Refusal, Text, unreadable
+from moodwire.stream.payloads.limits import Id, Name, Refusal, Text, read_page
 from moodwire.stream.payloads.times import read_time
 from moodwire.stream.posts import Deletion, Item, Place, Post
 
@@ -173,20 +173,17 @@ def read_v2(data: Sequence[TweetV2 | Any], includes: Includes | None) -> Sequenc
         users = {user.id: user for user in includes.users}
         places = {place.id: place for place in includes.places}
         originals = {tweet.id: tweet for tweet in includes.tweets or includes.posts}
-    items: list[Item] = []
-    for tweet in data:
-        if isinstance(tweet, dict) and tweet and tweet.keys() <= _NOTICES:
-            continue
-        try:
-            if not isinstance(tweet, TweetV2):
-                tweet = msgspec.convert(tweet, TweetV2)
-            if tweet.delete:
-                items += read_delete(tweet.delete)
-            else:
-                items.append(_v2_post(tweet, users, places, originals))
-        except FAULTS as fault:
-            items.append(unreadable(fault))
-    return items
+
+    def read(tweet: TweetV2 | Any) -> Sequence[Item]:
+        if not isinstance(tweet, TweetV2):
+            if isinstance(tweet, dict) and tweet and tweet.keys() <= _NOTICES:
+                return ()
+            tweet = msgspec.convert(tweet, TweetV2)
+        if tweet.delete:
+            return read_delete(tweet.delete)
+        return (_v2_post(tweet, users, places, originals),)
+
+    return read_page(data, read)
 
 
 def _v2_post(

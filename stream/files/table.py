@@ -1,0 +1,132 @@
+"""The records of CSV, TSV and plain text."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator
+
+import msgspec
+
+from moodwire.stream.files.header import NO_DELIMITER, Header
+from moodwire.stream.files.lines import Lines, whole_lines
+from moodwire.stream.files.record import FileRecord, broken
+from moodwire.stream.payloads import Fields
+from moodwire.stream.payloads.fields import find_key
+from moodwire.stream.payloads.limits import MAX_RECORD_BYTES, TOO_LARGE
+from moodwire.stream.posts import Unreadable
+
+_encode = msgspec.json.Encoder().encode
+_NOT_UTF8 = Unreadable(
+    "invalid_utf8",
+    "The row is not valid UTF-8: save the file as UTF-8, or give --encoding, such as cp1252.",
+)
+_BAD_QUOTES = Unreadable(
+    "invalid_row", 'A quote is not closed, or one inside a cell is not doubled ("").'
+)
+
+# The module's own limit is lower than a record's, and can only be set for the whole process.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+
+
+def text_lines(pieces: Lines) -> Iterator[FileRecord]:
+    for number, line in whole_lines(pieces):
+        if not line.isspace():
+            text = line.removesuffix("\n")
+            try:
+                yield FileRecord(number, _encode({"text": text}), [text])
+            except UnicodeEncodeError:
+                yield broken(number, _NOT_UTF8, text, [text])
+
+
+def table_rows(pieces: Lines, header: Header, fields: Fields) -> Iterator[FileRecord]:
+    """A payload holds only the columns that are read, so no other column leaves the machine."""
+    names, width = list(header.names), len(header.names)
+    keys = [*fields.find(names).values(), find_key("time", header.names)]
+    used = [(key, names.index(key)) for key in dict.fromkeys(keys) if key is not None]
+    for number, cells, fault in _Splitter(pieces, header).rows():
+        if len(cells) != width or not cells[0].strip():
+            if not fault and not "".join(cells).strip():
+                continue
+            if "".join(cells[width:]).strip() or len(cells) < width:
+                fault = fault or _wrong_width(len(cells), width)
+            elif not fault:
+                del cells[width:]
+        if fault is None:
+            if cells == names:  # Files that were joined end to end repeat their header.
+                continue
+            try:
+                raw = _encode({key: cells[index] for key, index in used})
+            except UnicodeEncodeError:
+                fault = _NOT_UTF8
+            else:
+                yield FileRecord(number, raw, cells)
+                continue
+        yield broken(number, fault, header.delimiter.join(cells), cells)
+
+
+def _wrong_width(found: int, width: int) -> Unreadable:
+    return Unreadable(
+        "invalid_row",
+        f"The row has {found} cells where the table has {width} columns. "
+        "A cell that holds a delimiter or a line break needs quotes.",
+    )
+
+
+class _Splitter:
+    """Splits lines into cells. A stray quote costs its own row, not the rows that it swallows."""
+
+    def __init__(self, pieces: Lines, header: Header) -> None:
+        self._lines, self._header = whole_lines(pieces), header
+        self._again: deque[tuple[int, str]] = deque()
+        self._taken: list[tuple[int, str]] = []
+        self._size = self._reread_to = 0
+        self._reader = csv.reader(
+            iter(self._next_for_csv, None),
+            delimiter=header.delimiter,
+            skipinitialspace=header.spaced,
+            strict=True,
+        )
+
+    def rows(self) -> Iterator[tuple[int, list[str], Unreadable | None]]:
+        delimiter, above, spaced = self._header.delimiter, self._header.line, self._header.spaced
+        again, lines = self._again, self._lines
+        while item := again.popleft() if again else next(lines, None):
+            number, line = item
+            if number <= above:
+                continue
+            if len(line) > MAX_RECORD_BYTES:
+                yield number, [line], TOO_LARGE
+            elif '"' in line or spaced:
+                again.appendleft(item)
+                yield number, *self._quoted(number, line)
+            else:
+                yield number, line.removesuffix("\n").split(delimiter), None
+
+    def _quoted(self, number: int, line: str) -> tuple[list[str], Unreadable | None]:
+        header, taken = self._header, self._taken
+        taken.clear()
+        self._size = 0
+        try:
+            cells = next(self._reader)
+            width = len(header.names)
+            if len(taken) == 1 or (len(cells) >= width and not "".join(cells[width:]).strip()):
+                return cells, None
+        except csv.Error:
+            pass
+        if len(taken) > 1 and taken[-1][0] - number > 1 and number <= self._reread_to:
+            # Reading the same lines over and over would take quadratic time.
+            reason = f"{_BAD_QUOTES.reason} The row runs to line {taken[-1][0]:,}."
+            return ["".join(line for _, line in taken)], Unreadable(_BAD_QUOTES.cause, reason)
+        self._again.extendleft(reversed(taken[1:]))
+        self._reread_to = taken[-1][0] - 1
+        cells = line.removesuffix("\n").split(header.delimiter)
+        # Tab-separated files often have no quoting at all, and then a quote is just text.
+        return cells, None if header.delimiter in ("\t", NO_DELIMITER) else _BAD_QUOTES
+
+    def _next_for_csv(self) -> str:
+        item = self._again.popleft() if self._again else next(self._lines, None)
+        if item:
+            self._taken.append(item)
+            self._size += len(item[1])
+        if not item or self._size > MAX_RECORD_BYTES:
+            raise csv.Error
+        return item[1]
