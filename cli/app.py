@@ -24,6 +24,7 @@ COMMANDS = {
     "evaluate": "Measure a model on a labelled file.",
     "train": "Fit a model on your own files.",
     "models": "List, show and choose the models of a workspace.",
+    "correct": "Send your own labels to the trainer.",
 }
 TRAIN_EXTRA = ("gensim", "sklearn", "torch")
 

@@ -21,9 +21,11 @@ import fsspec
 import msgspec
 from fsspec.implementations.local import LocalFileSystem
 
-from moodwire.models import load
-from moodwire.models.bundle import Bundle, Manifest, read_manifest
+from moodwire.models import STARTER, load
+from moodwire.models.archive import read_manifest
+from moodwire.models.bundle import Bundle
 from moodwire.models.errors import MoodwireError
+from moodwire.models.manifest import Manifest
 
 _VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _ABANDONED_SECONDS = 3600
@@ -75,8 +77,8 @@ class Store:
     def load_serving(self) -> Bundle:
         return self.load(self.serving())
 
-    def manifest(self, version: str) -> Manifest:
-        with self._reading(version) as file:
+    def manifest(self, version: str | None) -> Manifest:
+        with self._reading(version) if version else STARTER.open("rb") as file:
             return read_manifest(file)
 
     def base(self, version: str | None) -> str | None:

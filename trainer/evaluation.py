@@ -175,7 +175,7 @@ def predict(bundle: Bundle, texts: Sequence[str], *, by_sign: bool) -> tuple[Ind
 
 
 def measure(truth: Indices, predicted: Indices) -> Measures:
-    """Intervals come from a bootstrap that draws the confusion matrix, which equals drawing posts."""
+    """Intervals come from a bootstrap of the confusion matrix, which equals one of the posts."""
     counts = _confusion(truth, predicted)
     # A little mass in every cell of a row keeps a small, faultless sample from looking certain.
     smoothed = counts + counts.any(axis=1, keepdims=True) * 2 / counts.size
