@@ -1,0 +1,153 @@
+"""A bundle: one immutable version of the ensemble. Text in, sentiment out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from moodwire.models import archive
+from moodwire.models.carriers import find_carriers
+from moodwire.models.kernels import Arrays, Floats
+from moodwire.models.manifest import Manifest
+from moodwire.models.members import MEMBERS
+from moodwire.models.sentiment import CLASSES, NEGATIVE, POSITIVE, Polarity, Probs, Sentiment
+from moodwire.models.tokens import WORD, Tokens, tokenize
+from moodwire.models.vocabulary import Batch, Vocabulary
+
+# A text is in a language that the bundle knows if familiar words hold this share of its letters.
+READABLE_SHARE = 0.3
+_CHUNK = 1024
+_EXPLAINED_TOKENS = 200
+_POLARITIES: tuple[None, Polarity, Polarity] = (None, "positive", "negative")
+_UNKNOWN = Sentiment("unknown", None, None, None, None)
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    """Each member's vote, and how far the score falls without each word, largest move first."""
+
+    members: dict[str, Probs]
+    words: list[tuple[str, float]]
+
+
+class Drift(msgspec.Struct, frozen=True):
+    """`agreed` counts the auto-labelled posts whose side the bundle finds with carriers hidden."""
+
+    words: int
+    unknown_words: int
+    auto_labelled: int
+    agreed: int
+
+
+class Bundle:
+    """`parts` holds the arrays of the vocabulary and of each member, by name."""
+
+    def __init__(self, manifest: Manifest, parts: dict[str, Arrays]) -> None:
+        self.manifest = manifest
+        self.parts = parts
+        self.vocabulary = Vocabulary(parts["vocabulary"])
+        self._members = {
+            name: MEMBERS[name](parts[name], self.vocabulary) for name in manifest.vote.weights
+        }
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Bundle":
+        return cls(*archive.unpack(data))
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(self.manifest, self.parts)
+
+    def with_gate(self, gate: dict[str, Any]) -> "Bundle":
+        return Bundle(msgspec.structs.replace(self.manifest, gate=gate), self.parts)
+
+    @property
+    def version(self) -> str:
+        return self.manifest.version
+
+    def score(self, texts: Sequence[str]) -> list[Sentiment]:
+        """One result a text. A text's result does not depend on the others."""
+        return [result for chunk in _chunks(texts) for result in self._score(tokenize(chunk))]
+
+    def probs(self, texts: Sequence[str], hide_carriers: bool = False) -> Floats:
+        """The vote on each text, readable or not, in the order of `CLASSES`."""
+        return self.manifest.vote.combine(self.member_probs(texts, hide_carriers))
+
+    def member_probs(self, texts: Sequence[str], hide_carriers: bool = False) -> dict[str, Floats]:
+        votes = []
+        for chunk in _chunks(texts):
+            tokens = tokenize(chunk)
+            if hide_carriers:
+                tokens = tokens.without(find_carriers(tokens).tokens)
+            votes.append(self.votes(self.vocabulary.encode(tokens)))
+        return {name: np.concatenate([vote[name] for vote in votes]) for name in self._members}
+
+    def votes(self, batch: Batch) -> dict[str, Floats]:
+        return {name: member.probs(batch) for name, member in self._members.items()}
+
+    def explain(self, text: str) -> Explanation:
+        """Scores the text again without each of its first 200 distinct tokens."""
+        tokens = tokenize([text])
+        firsts = np.sort(np.unique(tokens.keys, return_index=True)[1])[:_EXPLAINED_TOKENS]
+        versions = [np.arange(len(tokens.keys))]
+        versions += [np.flatnonzero(tokens.keys != key) for key in tokens.keys[firsts]]
+        offsets = np.cumsum([0, *map(len, versions)])
+        votes = self.votes(self.vocabulary.encode(tokens.take(np.concatenate(versions), offsets)))
+        scores = _scores(self.manifest.vote.combine(votes))
+        strings, moves = tokens.strings(), _rounded(scores[0] - scores[1:])
+        words = [(strings[first], move) for first, move in zip(firsts, moves, strict=True)]
+        return Explanation(
+            {name: Probs(*_rounded(vote[0])) for name, vote in votes.items()},
+            sorted(words, key=lambda word: -abs(word[1])),
+        )
+
+    def drift(self, texts: Sequence[str]) -> Drift:
+        tokens = tokenize(texts)
+        carried = find_carriers(tokens)
+        batch = self.vocabulary.encode(tokens.without(carried.tokens))
+        scores = _scores(self.manifest.vote.combine(self.votes(batch)))
+        # Each word as a text of its own, which is familiar as a whole or not at all.
+        words = np.flatnonzero(tokens.kinds == WORD)
+        alone = self.vocabulary.encode(tokens.take(words, np.arange(len(words) + 1)))
+        return Drift(
+            words=len(words),
+            unknown_words=int(np.sum(alone.familiar == 0)),
+            auto_labelled=int(np.count_nonzero(carried.votes)),
+            agreed=int(np.sum(carried.votes * scores > 0)),
+        )
+
+    def _score(self, tokens: Tokens) -> list[Sentiment]:
+        carried, batch = find_carriers(tokens), self.vocabulary.encode(tokens)
+        readable = carried.texts | (batch.familiar > READABLE_SHARE * batch.letters)
+        probs = self.manifest.vote.combine(self.votes(batch))
+        scores, classes = _scores(probs), probs.argmax(axis=1)
+        low, high = self.manifest.strong
+        grades = (classes - 1) * (1 + ((scores <= low) | (scores >= high)))
+        return [
+            Sentiment(CLASSES[label], score, grade, Probs(*row), _POLARITIES[side])
+            if known
+            else _UNKNOWN
+            for known, label, score, grade, row, side in zip(
+                readable.tolist(),
+                classes.tolist(),
+                _rounded(scores),
+                grades.tolist(),
+                _rounded(probs),
+                np.sign(carried.votes).astype(np.int8).tolist(),
+                strict=True,
+            )
+        ]
+
+
+def _chunks(texts: Sequence[str]) -> list[Sequence[str]]:
+    """Small enough for their arrays to stay in the processor's cache; at least one."""
+    if isinstance(texts, str):
+        raise TypeError("Give a list of texts, not one string.")
+    return [texts[start : start + _CHUNK] for start in range(0, max(len(texts), 1), _CHUNK)]
+
+
+def _scores(probs: Floats) -> Floats:
+    return probs[:, POSITIVE] - probs[:, NEGATIVE]
+
+
+def _rounded(values: Floats) -> Any:
+    return values.astype(np.float64).round(4).tolist()

@@ -1,0 +1,80 @@
+"""Builds the carrier table from the Emoji Sentiment Ranking and the human-labelled train splits."""
+
+import csv
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+from moodwire.models.carriers import Carrier
+from moodwire.models.sentiment import CLASSES
+from moodwire.models.tokens import tokenize
+from moodwire.trainer.starter.data import TRAIN_SPLITS, read_split
+
+HEADER = """\
+# Carriers: token, side, weight. Written by `python -m moodwire.trainer.starter`.
+# Adapted from the Emoji Sentiment Ranking 1.0 (Kralj Novak, Smailović, Sluban and Mozetič, 2015),
+# with model-labelled additions. This file is under CC BY-SA 4.0, as the ranking is.
+"""
+
+# The ranking leans positive, so its two thresholds are uneven. Only its faces and hearts are
+# taken: a football or a flag ranks high without saying how the author feels.
+POSITIVE_ABOVE, NEGATIVE_BELOW, LEAST_OCCURRENCES = 0.4, -0.05, 40
+# Model-labelled: emoticons, gestures, emoji newer than the ranking, and faces that it misplaces.
+ADDED = {
+    1: ":) =) (: :d =d ;) ;d :') :'d :] =] :* :3 :p =p ;p <3 ^^ ^_^ ^.^ ^-^ *_* *-* "
+    "👍 👌 👏 🙌 💪 🎉 🎊 💐 🌹 💋 ☺ 🥰 🤩 🥳 🤗 🧡 🤍 ❣ 🫶 😸 😺 😂 🤣 😅",
+    -1: ":( =( ;( ): :'( >:( :[ =[ :c :@ :/ =/ :\\ =\\ :s </3 -_- -.- >_< >.< t_t ;_; "
+    "😢 😥 😰 😟 ☹ 🙁 😾 💔 👎 🖕 👿 🙄 🤬 🤮 🤢 🤦 😮\u200d💨",
+}
+# Ranked as feelings, but used for gestures, tiredness or speechlessness.
+LEFT_OUT = "🙏🙅🙆🙋🙍🙈🙉🙊😴😷😶😲😌😏"
+# A carrier's measured record is mixed with this many posts at its prior.
+PRIOR_POSTS, ADDED_PRIOR = 10, 0.5
+MOST_OPPOSITE = 0.175
+# Too rare in the train splits to be measured, and used as 😂 is: beside praise and scorn alike.
+LAUGHTER = "🤣😅😹"
+
+
+def build_carriers(data: Path) -> list[Carrier]:
+    """A weight is the share of posts that people put on the carrier's side, less those opposite."""
+    priors = _ranked(data) | {
+        token: side * ADDED_PRIOR for side, tokens in ADDED.items() for token in tokens.split()
+    }
+    seen = _labels_by_token(data)
+    table = []
+    for token, prior in priors.items():
+        side = 1 if prior > 0 else -1
+        opposite, neutral, same = [seen[token, label] for label in CLASSES[::side]]
+        posts = opposite + neutral + same + PRIOR_POSTS
+        weight = (same - opposite + PRIOR_POSTS * max(abs(prior), ADDED_PRIOR)) / posts
+        noisy = opposite / posts > MOST_OPPOSITE or token in LAUGHTER
+        table.append(Carrier(token, side, 0.0 if noisy else round(weight, 2)))
+    return sorted(table, key=lambda carrier: (-carrier.side, -carrier.weight, carrier.token))
+
+
+def write_carriers(table: list[Carrier], path: Path) -> None:
+    path.write_text(HEADER + "".join("\t".join(map(str, row)) + "\n" for row in table), "utf-8")
+
+
+def _ranked(data: Path) -> dict[str, float]:
+    scores = {}
+    with (data / "lexicons" / "Emoji_Sentiment_Data_v1.0.csv").open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            posts = int(row["Occurrences"])
+            score = (int(row["Positive"]) - int(row["Negative"])) / (posts + 3)
+            feeling = row["Unicode block"] == "Emoticons" or "HEART" in row["Unicode name"]
+            clear = posts >= LEAST_OCCURRENCES and not NEGATIVE_BELOW <= score <= POSITIVE_ABOVE
+            if feeling and clear and row["Emoji"] not in LEFT_OUT:
+                scores[row["Emoji"]] = score
+    return scores
+
+
+def _labels_by_token(data: Path) -> Counter[tuple[str, str]]:
+    rows = [row for split in TRAIN_SPLITS for row in read_split(data, split)]
+    tokens = tokenize([row.text for row in rows])
+    strings = tokens.strings()
+    return Counter(
+        (token, row.label)
+        for row, (start, end) in zip(rows, pairwise(tokens.offsets), strict=True)
+        for token in set(strings[start:end])
+    )
