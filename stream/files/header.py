@@ -16,7 +16,7 @@ KAGGLE = ("tweet_id", "sentiment", "tweet")
 
 _DELIMITERS = ",;\t|"
 _HEADERLESS = {
-    SENTIMENT140: re.compile(r"[024]\t\d+\t.*\d:\d\d.*", re.DOTALL),
+    SENTIMENT140: re.compile(r"[024]\t\d+\t[^\t]*\d:\d\d.*", re.DOTALL),
     KAGGLE: re.compile(r"\d+\t[01]\t.*", re.DOTALL),
 }
 _LONGEST_HEADER = 64 * 1024
@@ -92,7 +92,8 @@ def _split(sample: list[tuple[int, str]], delimiter: str) -> list[_Row]:
 def _headerless(rows: list[_Row], delimiter: str) -> Header | None:
     first = next((row for row in rows if row.filled > 1), None)
     for names, pattern in _HEADERLESS.items():
-        if first and len(first.cells) == len(names) and pattern.fullmatch("\t".join(first.cells)):
+        fits = first and len(first.cells) >= len(names) and not any(first.cells[len(names) :])
+        if first and fits and pattern.fullmatch("\t".join(first.cells)):
             return Header(names, delimiter, first.line - 1)
     return None
 

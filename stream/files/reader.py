@@ -23,6 +23,8 @@ _SUFFIXES: dict[str, Format] = {
 }  # fmt: skip
 _OBJECT = re.compile(r'\s*\{\s*("[^"]*"\s*:|\}|$)')
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|"(.*"\s*[,\]]|$)|\]\s*$|$)')
+# How UTF-16, a zip file and most other binary files begin.
+_NOT_TEXT = re.compile("\udcff\udcfe|\udcfe\udcff|PK\3\4|(?:[^\0]{0,16}\0){3}")
 # A whole object on a line, with no indent and no comma after it.
 _OBJECT_LINE = re.compile(r'\{\s*".*\}\s*$')
 
@@ -64,7 +66,7 @@ class InputFile:
         sample = _sample(unread, options.format)
         pieces = chain(sample, unread)
         lines = [line for _, line in sample if not line.isspace()]
-        if lines and ("\0" in lines[0][:64] or lines[0].startswith("PK\3\4")):
+        if lines and _NOT_TEXT.match(lines[0]):
             raise MoodwireError(
                 f"{self.title} is not {options.encoding.removesuffix('-sig').upper()} text. Export "
                 'a spreadsheet as CSV, unpack a zip file, and for "Unicode text" give '

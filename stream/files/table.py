@@ -29,8 +29,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 def text_lines(pieces: Lines) -> Iterator[FileRecord]:
     for number, line in whole_lines(pieces):
-        if not line.isspace():
-            text = line.removesuffix("\n")
+        if text := line.strip():
             try:
                 yield FileRecord(number, _encode({"text": text}), [text])
             except UnicodeEncodeError:

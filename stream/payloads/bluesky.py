@@ -34,7 +34,7 @@ class _Event(msgspec.Struct, gc=False):
 def read_event(payload: dict[str, Any]) -> Sequence[Item]:
     """Nothing for likes, follows, account events, edits, and reposts, which carry no text."""
     commit = payload.get("commit")
-    if payload["kind"] != "commit" or (
+    if payload.get("kind", "commit") != "commit" or (
         isinstance(commit, dict) and commit.get("collection") != _POSTS
     ):
         return ()

@@ -15,7 +15,9 @@ from moodwire.stream.posts import Place, Post
 Record = dict[str, Any]
 
 # How R, pandas and databases write an empty cell.
-_NOTHING = frozenset({"", "NA", "N/A", "NaN", "nan", "NaT", "None", "null", "NULL", "\\N"})
+_NOTHING = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "None", "null", "NULL", "\\N"}
+)
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 

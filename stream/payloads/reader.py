@@ -93,7 +93,7 @@ class PayloadReader:
             return (self._flat.read(record),)
         if envelope.KEY in record and "record" in record:
             return _read_envelope(msgspec.convert(record, envelope.Envelope))
-        if "did" in record and "kind" in record and "text" not in record:
+        if "did" in record and "text" not in record and ("kind" in record or "commit" in record):
             return bluesky.read_event(record)
         if isinstance(record.get("account"), dict) and "content" in record:
             return (mastodon.read_status(record),)

@@ -92,7 +92,7 @@ def _from_other_spelling(text: str, order: DateOrder | None) -> datetime:
     plain = _NAMED_OFFSET.sub("", text.partition(" (")[0])
     # dateutil fills what is missing from a default, so only a whole date gives one answer twice.
     one, other = (
-        parser.parse(plain, default, dayfirst=day_first, tzinfos=_zone)
+        parser.parse(plain, default=default, dayfirst=day_first, tzinfos=_zone)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
     )
     if one != other:

@@ -195,7 +195,7 @@ def _v2_post(
     text, source = _v2_text(tweet), None
     references = tweet.referenced_tweets or tweet.referenced_posts
     for reference in references or ():
-        if reference.type in ("retweeted", "reposted"):
+        if reference.type == "retweeted":
             source = reference
     repost = source is not None or (not references and is_repost_text(text or ""))
     if source and (whole := _v2_text(source) or _v2_text(originals.get(source.id, source))):

@@ -1,0 +1,31 @@
+"""Which bundle a command without servers uses."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from moodwire.models import load
+from moodwire.stream.workspace import Workspace
+
+if TYPE_CHECKING:
+    from moodwire.models.bundle import Bundle
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelChoice:
+    model: Path | None = None
+    """A bundle file to use, in place of the starter."""
+    workspace: str | None = None
+    """Use the bundle that this workspace serves, in place of the starter."""
+    home: Path | None = None
+    """The folder for local state, which holds the workspace's models."""
+    store: str | None = None
+    """A folder or fsspec URL that holds model stores, if not the one under the home folder."""
+
+    def load(self) -> "Bundle":
+        if self.model or not self.workspace:
+            return load(self.model)
+        from moodwire.models.store import Store
+
+        workspace = Workspace(workspace=self.workspace, store=self.store)
+        return Store(replace(workspace, home=self.home or workspace.home).store_url).load_serving()

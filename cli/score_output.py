@@ -1,0 +1,161 @@
+"""Scored posts as JSON Lines, as CSV, and as a table for a terminal."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+import msgspec
+
+from moodwire.cli.terminal import safe
+from moodwire.stream.records import Scored
+
+if TYPE_CHECKING:
+    from moodwire.models.bundle import Explanation
+
+Cells = Sequence[list[str] | None]
+Explanations = Sequence["Explanation | None"] | None
+
+_SHOWN_WORDS = 8
+
+
+class Output(Protocol):
+    def opening(self) -> bytes: ...
+
+    def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
+        """The three run in parallel. An unknown post has no explanation."""
+
+
+class JsonLines:
+    def __init__(self, *, on_terminal: bool) -> None:
+        self._on_terminal = on_terminal
+
+    def opening(self) -> bytes:
+        return b""
+
+    def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
+        records: Sequence[object] = posts
+        if explanations is not None:
+            records = [
+                msgspec.to_builtins(post) | {"explanation": explanation}
+                for post, explanation in zip(posts, explanations, strict=True)
+            ]
+        lines = msgspec.json.Encoder().encode_lines(records)
+        if self._on_terminal:
+            # JSON must escape only some of the characters that a terminal acts on.
+            escaped = (
+                c if c == "\n" or safe(c) == c else json.dumps(c)[1:-1] for c in lines.decode()
+            )
+            return "".join(escaped).encode()
+        return lines
+
+
+class Csv:
+    """A table's own columns, or else a post's, and then the results."""
+
+    _POST = ("id", "time", "lang", "text", "repost")
+    _RESULTS = (
+        *("label", "score", "grade", "p_negative", "p_neutral", "p_positive", "auto_label"),
+        *("country", "state", "watches", "model"),
+    )
+
+    def __init__(self, columns: Sequence[str] | None, *, explain: bool, on_terminal: bool) -> None:
+        self._own_cells, self._on_terminal = columns is not None, on_terminal
+        self._names = list(columns or self._POST)
+        for name in (*self._RESULTS, *(("votes", "words") if explain else ())):
+            while name in map(str.casefold, self._names):
+                name = f"moodwire_{name}"
+            self._names.append(name)
+
+    def opening(self) -> bytes:
+        return self._encode([[_inert(name) for name in self._names]])
+
+    def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
+        rows: list[list[object]] = []
+        for post, own in zip(posts, cells, strict=True):
+            probs, region = post.probs, post.region
+            if own is None or not self._own_cells:
+                time = post.time.isoformat().replace("+00:00", "Z") if post.time else ""
+                own = [
+                    post.id,
+                    time,
+                    post.lang or "",
+                    post.text,
+                    "true" if post.repost else "false",
+                ]
+            rows.append(
+                [
+                    *map(_inert, own),
+                    *(post.label, post.score, post.grade),
+                    *((probs.negative, probs.neutral, probs.positive) if probs else ("", "", "")),
+                    post.auto_label,
+                    *((region.country, _inert(region.state or "")) if region else ("", "")),
+                    *(";".join(post.watches), post.model),
+                ]
+            )
+        for row, why in zip(rows, explanations or (), strict=False):
+            row += map(_inert, (_votes(why), _words(why)) if why else ("", ""))
+        return self._encode(rows)
+
+    def _encode(self, rows: Sequence[Sequence[object]]) -> bytes:
+        if self._on_terminal:
+            rows = [[safe(c) if isinstance(c, str) else c for c in row] for row in rows]
+        text = io.StringIO()
+        csv.writer(text).writerows(rows)
+        # A column that is only passed through keeps even the bytes that are not UTF-8.
+        return text.getvalue().encode(errors="surrogateescape")
+
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+class Table:
+    """Columns of fixed width, so that each row can be shown as soon as it is scored."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+
+        self._console = Console(highlight=False, markup=False, emoji=False)
+
+    def opening(self) -> bytes:
+        return self._line(("label     score  region  text", "bold"))
+
+    def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
+        lines = []
+        for post, why in zip(posts, explanations or [None] * len(posts), strict=True):
+            colour = {"negative": "red", "positive": "green", "unknown": "dim"}.get(post.label, "")
+            score = "" if post.score is None else f"{post.score:+.2f}"
+            region = (post.region.state or post.region.country) if post.region else ""
+            lines.append(
+                self._line(
+                    (f"{post.label:8}  {score:5}", colour), (f"  {region:6}  {post.text}", "")
+                )
+            )
+            if why:
+                lines.append(self._line((f"{'votes':>23}  ", "dim"), (_votes(why), "")))
+                lines.append(self._line((f"{'words':>23}  ", "dim"), (_words(why), "")))
+        return b"".join(lines)
+
+    def _line(self, *parts: tuple[str, str]) -> bytes:
+        from rich.text import Text
+
+        line = Text.assemble(*((safe(text[:1000]), style) for text, style in parts))
+        with self._console.capture() as captured:
+            self._console.print(line, no_wrap=True, overflow="ellipsis")
+        return captured.get().encode(self._console.encoding, "replace")
+
+
+def _votes(why: "Explanation") -> str:
+    return ", ".join(f"{name} {p.positive - p.negative:+.2f}" for name, p in why.members.items())
+
+
+def _words(why: "Explanation") -> str:
+    return ", ".join(f"{word} {move:+.2f}" for word, move in why.words[:_SHOWN_WORDS])
