@@ -27,5 +27,13 @@ class ModelChoice:
             return load(self.model)
         from moodwire.models.store import Store
 
-        workspace = Workspace(workspace=self.workspace, store=self.store)
-        return Store(replace(workspace, home=self.home or workspace.home).store_url).load_serving()
+        return Store(self.store_url()).load_serving()
+
+    def store_url(self) -> str:
+        """Where the workspace keeps its models."""
+        default = Workspace()
+        return Workspace(
+            workspace=self.workspace or default.workspace,
+            home=self.home or default.home,
+            store=self.store,
+        ).store_url

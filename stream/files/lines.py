@@ -25,7 +25,7 @@ class Source(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         piped = str(path) == "-"
         self.title = "standard input" if piped else str(path)
-        self.position = 0
+        self.position = self._line_ends = 0
         self.before_waiting: Callable[[], None] | None = None
         try:
             self._file = io.FileIO(sys.stdin.fileno() if piped else path, closefd=not piped)
@@ -38,11 +38,20 @@ class Source(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if self.before_waiting and not select.select([self._file], [], [], 0.05)[0]:
+        if self.before_waiting and self._silent_for(0.05):
             self.before_waiting()
         count = self._file.readinto(buffer)
+        if self.position < _BUFFER:
+            self._line_ends += bytes(buffer[:count]).count(b"\n")
         self.position += count
         return count
+
+    def pauses_after(self, line: int) -> bool:
+        """Whether a pipe, such as `tail -f`, has given this early line and then gone quiet."""
+        return self.size is None and line == self._line_ends and self._silent_for(1)
+
+    def _silent_for(self, seconds: float) -> bool:
+        return not select.select([self._file], [], [], seconds)[0]
 
     def close(self) -> None:
         if hasattr(self, "_file"):

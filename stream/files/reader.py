@@ -63,7 +63,7 @@ class InputFile:
     def _start(self, path: Path) -> Iterator[FileRecord]:
         options = self.options
         unread = Text(self.source, options.encoding).pieces()
-        sample = _sample(unread, options.format)
+        sample = _sample(unread, options.format, self.source)
         pieces = chain(sample, unread)
         lines = [line for _, line in sample if not line.isspace()]
         if lines and _NOT_TEXT.match(lines[0]):
@@ -95,7 +95,7 @@ def read_records(path: Path | str, options: FileOptions = FileOptions()) -> Iter
         yield from file.for_topic()
 
 
-def _sample(pieces: Lines, form: Format | None) -> list[tuple[int, str]]:
+def _sample(pieces: Lines, form: Format | None, source: Source) -> list[tuple[int, str]]:
     """The first lines, and no more than tell the format: a pipe may be slow to give them."""
     sample, size = [], 0
     for item in pieces:
@@ -103,6 +103,8 @@ def _sample(pieces: Lines, form: Format | None) -> list[tuple[int, str]]:
         size += len(item[1])
         told = form in ("jsonl", "json", "text") or _OBJECT_LINE.match(item[1])
         if told or len(sample) == _SAMPLE_LINES or size > MAX_RECORD_BYTES:
+            break
+        if not item[1].isspace() and source.pauses_after(item[0]):
             break
     return sample
 
