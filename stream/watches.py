@@ -2,13 +2,20 @@
 
 import logging
 import re
+import sys
 import tomllib
 import unicodedata
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation
+from numpy.typing import NDArray
 
 from moodwire.models.errors import MoodwireError
 
@@ -19,11 +26,15 @@ MAX_BYTES = 1_000_000
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[^\W_](?:[\w .&'+-]{0,62}[\w.+])?")
-_LINK = re.compile(rb"https?://[!-~]*")
+_TERM = re.compile(r"[^\0]{1,200}")
+_IN_LINK = re.compile(r"://[!-~]*\Z")
+_LONGEST_LINK = 200
 # Thai, Lao, Myanmar, Khmer, kana and Han put no space between words, and Korean joins particles on.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
-_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
-_APOSTROPHE = "’".encode()
+_TWINS = {"’": "'", "İ": "i", "ı": "i"}
+# No character from here on has a case or a plainer form.
+_FOLDED = 0x20000
+_SPACE = 1
 
 
 class _Watch(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,16 +48,15 @@ class Watches:
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._stamp = self._read_stamp()
-        self._matcher = _Matcher(_read(path) if path else {})
+        self._matcher = _Matcher(_read(path)) if path else None
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self._matcher.names
+        return self._matcher.names if self._matcher else ()
 
     def match(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
         """For each text, the watches that it belongs to, in the file's order."""
-        matcher = self._matcher
-        return list(map(matcher.match, texts)) if matcher.names else [()] * len(texts)
+        return self._matcher.match(texts) if self._matcher else [()] * len(texts)
 
     def reload(self) -> None:
         """Reads the file again if it has changed. A bad file is logged, and changes nothing."""
@@ -70,62 +80,92 @@ class Watches:
 
 
 class _Matcher:
+    """Spells a whole batch in the terms' own small alphabet, and searches it at once."""
+
     def __init__(self, watches: dict[str, _Watch]) -> None:
         self.names = tuple(watches)
         # For each term, the watches that it matches and those that it excludes.
-        terms: dict[bytes, tuple[set[int], set[int]]] = {}
+        terms: dict[str, tuple[set[int], set[int]]] = {}
         for number, watch in enumerate(watches.values()):
             for side, listed in enumerate((watch.match, watch.exclude)):
                 for term in listed:
-                    terms.setdefault(_fold(term).strip(), (set(), set()))[side].add(number)
-        self._terms = [
-            (_joins(term.decode()[0]), _joins(term.decode()[-1]), *sides)
-            for term, sides in terms.items()
-        ]
-        small = sum(map(len, terms)) < 50_000
+                    folded = " ".join("".join(map(_fold, _composed(term))).split())
+                    terms.setdefault(folded, (set(), set()))[side].add(number)
+        self._terms = [(_joins(term[0]), _joins(term[-1]), *sides) for term, sides in terms.items()]
+        alphabet = _points(" " + "".join(sorted(set("".join(terms)) - {" "})))
+        letters = np.zeros(sys.maxunicode + 1, np.min_scalar_type(len(alphabet)))
+        letters[alphabet] = np.arange(_SPACE, len(alphabet) + _SPACE)
+        self._letters = letters.copy()
+        self._letters[:_FOLDED] = letters[_folds()]
+        spelled = [letters[_points(term)].tobytes() for term in terms]
+        small = sum(map(len, spelled)) < 20_000
         kind = Implementation.DFA if small else Implementation.ContiguousNFA
-        self._find = BytesAhoCorasick(list(terms), implementation=kind).find_matches_as_indexes
+        self._automaton = BytesAhoCorasick(spelled, implementation=kind)
 
-    def match(self, text: str) -> tuple[str, ...]:
-        data = _fold(text)
-        if not (hits := self._find(data, True)):
-            return ()
-        if b"http" in data:
-            # The random letters of a short link would match short terms.
-            data = _LINK.sub(b"\0", data)
-            hits = self._find(data, True)
-        matched: set[int] = set()
-        excluded: set[int] = set()
-        for term, start, end in hits:
+    def match(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
+        # The mark between texts is in no term, so no match reaches from one into the next.
+        texts = [text if text.isascii() else _composed(text) for text in texts]
+        joined = "\0".join([*texts, ""])
+        ends = list(accumulate([len(text) + 1 for text in texts]))
+        matched: defaultdict[int, set[int]] = defaultdict(set)
+        excluded: defaultdict[int, set[int]] = defaultdict(set)
+        for term, start, end in self._find(joined):
             open_start, open_end, matches, excludes = self._terms[term]
-            # A character takes up to four bytes; "ignore" drops the pieces of its neighbours.
-            if open_start and _joins(data[max(start - 4, 0) : start].decode(errors="ignore")[-1:]):
+            if (open_start and _joins(joined[start - 1])) or (open_end and _joins(joined[end])):
                 continue
-            if open_end and _joins(data[end : end + 4].decode(errors="ignore")[:1]):
-                continue
-            matched |= matches
-            excluded |= excludes
-        return tuple([self.names[number] for number in sorted(matched - excluded)])
+            # The random letters of a short link would match short terms.
+            if not _IN_LINK.search(joined, max(start - _LONGEST_LINK, 0), start):
+                index = bisect_right(ends, start)
+                matched[index] |= matches
+                excluded[index] |= excludes
+        found: list[tuple[str, ...]] = [()] * len(texts)
+        for index, numbers in matched.items():
+            found[index] = tuple([self.names[n] for n in sorted(numbers - excluded[index])])
+        return found
+
+    def _find(self, text: str) -> Iterator[tuple[int, int, int]]:
+        """Each term that occurs in `text`, with where it starts and ends."""
+        letters = self._letters.take(_points(text))
+        spaces = letters == _SPACE
+        repeats = np.flatnonzero(spaces[1:] & spaces[:-1])
+        # Where each dropped space stood, in the text without them.
+        dropped = (repeats - np.arange(len(repeats))).tolist()
+        width, data = letters.itemsize, np.delete(letters, repeats).tobytes()
+        for term, start, end in self._automaton.find_matches_as_indexes(data, overlapping=True):
+            if start % width == 0:
+                first, last = start // width, end // width - 1
+                yield (
+                    term,
+                    first + bisect_right(dropped, first),
+                    last + bisect_right(dropped, last) + 1,
+                )
 
 
-def _fold(text: str) -> bytes:
-    """Without case or stylistic forms, and with one space between words."""
-    if text.isascii():
-        data = text.lower().encode()
-    else:
-        data = unicodedata.normalize("NFKC", text).casefold().encode(errors="replace")
-        data = data.replace(_APOSTROPHE, b"'")
-    data = data.translate(_SPACES)
-    return b" ".join(data.split()) if b"  " in data else data
+def _points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("ß", "ss")
+
+
+def _fold(char: str) -> str:
+    """One character, without case or stylistic form."""
+    folded = unicodedata.normalize("NFKC", char).casefold()
+    return " " if char.isspace() else _TWINS.get(char, folded if len(folded) == 1 else char)
+
+
+@cache
+def _folds() -> NDArray[np.uint32]:
+    return _points("".join(map(_fold, map(chr, range(_FOLDED)))))
+
+
+@lru_cache(maxsize=4096)
 def _joins(char: str) -> bool:
     """Whether `char` would be part of the same word as a letter beside it."""
-    if char.isascii():
-        return char.isalnum() or char == "_"
     if _UNSPACED.match(char) or "\ufe00" <= char <= "\ufe0f":
         return False
-    return unicodedata.category(char)[0] in "LMN"
+    return char == "_" or unicodedata.category(char)[0] in "LMN"
 
 
 def _read(path: Path) -> dict[str, _Watch]:
@@ -150,6 +190,8 @@ def _checked(name: str, table: object) -> _Watch:
         watch = msgspec.convert(table, _Watch)
     except msgspec.ValidationError as error:
         raise ValueError(f"in [{name}], {error}") from error
-    if not watch.match or not all(_fold(term).strip() for term in watch.match + watch.exclude):
-        raise ValueError(f"[{name}] has an empty term, or none to match")
+    if not watch.match or not all(
+        map(_TERM.fullmatch, map(str.strip, watch.match + watch.exclude))
+    ):
+        raise ValueError(f"[{name}] needs a term to match, and terms of 1 to 200 characters")
     return watch

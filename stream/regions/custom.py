@@ -1,5 +1,6 @@
 """A user's own regions, from a GeoJSON file."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +48,14 @@ class CustomRegions:
             ) from error
         shapely.prepare(self._shapes)
         self._tree = shapely.STRtree(self._shapes)
+        # A prepared shape is not safe to share between threads.
+        self._lock = threading.Lock()
 
     def name_at(self, point: Point) -> str | None:
-        for index in sorted(self._tree.query(shapely.points(point))):
-            if shapely.intersects_xy(self._shapes[index], *point):
-                return self._names[int(index)]
+        with self._lock:
+            for index in sorted(self._tree.query(shapely.points(point))):
+                if shapely.intersects_xy(self._shapes[index], *point):
+                    return self._names[int(index)]
         return None
 
 

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,14 +28,6 @@ _AROUND = [0] + [
 ]
 
 
-class Reading(NamedTuple):
-    """One thing that a name may mean: a town with its point, or else a wider area."""
-
-    region: int
-    weight: float
-    point: Point | None
-
-
 class Borders:
     """A grid over the globe, row by row, kept as runs of cells. Region 0 is the sea."""
 
@@ -52,7 +43,7 @@ class Borders:
 
 
 class Gazetteer:
-    """Regions and names are numbers here. Region 0 is nowhere."""
+    """Regions and names are numbers here. Region 0 is nowhere, and name 0 is empty."""
 
     def __init__(self) -> None:
         with np.load(PATH) as stored:
@@ -75,21 +66,29 @@ class Gazetteer:
             """The region that a name most likely means, or 0 where it is ambiguous."""
             self.trust = memoryview(stored["trust"])
             self._first = memoryview(stored["counts"].cumsum(dtype=np.uint32))
-            self._regions = memoryview(stored["regions"])
-            self._weights = memoryview(stored["weights"].astype(np.float32))
+            self._readings = memoryview(stored["readings"])
+            self._first_area = memoryview(stored["area_counts"].cumsum(dtype=np.uint32))
+            self._areas = memoryview(stored["areas"])
             self._lons = memoryview(stored["lons"])
             self._lats = memoryview(stored["lats"])
             starts = memoryview(stored["run_lengths"].cumsum(dtype=np.uint32))
             self.borders = Borders(starts, memoryview(stored["run_regions"]))
 
-    def readings(self, name: int) -> list[Reading]:
-        """Likeliest first. A weight is the base-10 logarithm of a number of people."""
-        found = []
+    def readings(self, name: int) -> memoryview:
+        """Every region with a town or an area of this name, likeliest first."""
+        return self._readings[self._first[name] : self._first[name + 1]]
+
+    def areas(self, name: int) -> memoryview:
+        """The readings that can vouch for another name. A lesser town cannot."""
+        return self._areas[self._first_area[name] : self._first_area[name + 1]]
+
+    def point(self, name: int, region: int) -> Point | None:
+        """Where the town of this name lies, unless the name rather means a wider area."""
         for row in range(self._first[name], self._first[name + 1]):
             lon, lat = self._lons[row], self._lats[row]
-            point = (lon / CELLS_PER_DEGREE, lat / CELLS_PER_DEGREE) if lon or lat else None
-            found.append(Reading(self._regions[row], self._weights[row], point))
-        return found
+            if self._readings[row] == region and (lon or lat):
+                return lon / CELLS_PER_DEGREE, lat / CELLS_PER_DEGREE
+        return None
 
 
 @cache

@@ -1,5 +1,6 @@
 """A post's region: from its coordinates, then its place, then its author's profile."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -8,11 +9,17 @@ from msgspec.structs import replace
 from moodwire.stream.posts import Place, Post
 from moodwire.stream.records import Region
 from moodwire.stream.regions.gazetteer import Point, gazetteer
-from moodwire.stream.regions.profiles import MAX_CHARS, Profiles
+from moodwire.stream.regions.profiles import Profiles
 
 CACHED_PROFILES = 50_000
+# Platforms allow no longer location, so the rest is not one.
+MAX_CHARS = 160
 # The centre of a box that is wider than this many degrees says little about where a post was.
 WIDEST_BOX = 3.0
+
+# Some apps write latitude and longitude into the profile: "ÜT: 51.5089,-0.1251".
+_LAT_LON = re.compile(r"(?<![\d.])(-?\d{1,2}\.\d{3,})[,\s]+(-?\d{1,3}\.\d{3,})")
+_UNSEEN = Region("", None, "profile")
 
 
 class Locator:
@@ -37,9 +44,8 @@ class Locator:
             return region
         if not (profile := post.profile):
             return None
-        if profile in self._cache:
-            return self._cache[profile]
-        return self._from_profile(profile[:MAX_CHARS])
+        known = self._cache.get(profile, _UNSEEN)
+        return self._from_profile(profile[:MAX_CHARS]) if known is _UNSEEN else known
 
     def _regions(self, source: Literal["coordinates", "place", "profile"]) -> list[Region | None]:
         return [
@@ -56,7 +62,7 @@ class Locator:
         centre = _centre(place) if place.kind != "country" else None
         boxed = self._region_at(centre) if centre else 0
         # "Hoboken, NJ" is surer than a centre beside the border; "Texas Roadhouse" is not.
-        name = place.name if place.name and place.kind != "poi" else ""
+        name = place.name[:MAX_CHARS] if place.name and place.kind != "poi" else ""
         named = self._profiles.region(name)
         guesses = (named, boxed) if "," in name or place.kind == "admin" else (boxed, named)
         if place.kind is None and centre and place.box == centre * 2:
@@ -69,10 +75,12 @@ class Locator:
         return region and self._with_custom(region, centre if place.kind != "admin" else None)
 
     def _from_profile(self, profile: str) -> Region | None:
-        number = self._profiles.region(profile)
+        written = _LAT_LON.search(profile) if "." in profile else None
+        point = (float(written[2]), float(written[1])) if written else None
+        number = self._region_at(point) if point else self._profiles.region(profile)
         region = self._by_profile[number]
         if region and self._custom:
-            region = self._with_custom(region, self._profiles.town(profile, number))
+            region = self._with_custom(region, point or self._profiles.town(profile, number))
         if len(self._cache) >= CACHED_PROFILES:
             self._cache.clear()
         self._cache[profile] = region
