@@ -1,6 +1,6 @@
 """Which bundle a command without servers uses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
