@@ -1,6 +1,7 @@
 """Where Kafka and Redis are, and how to be let in."""
 
 import asyncio
+import re
 import ssl
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,13 +20,15 @@ from moodwire.models.errors import MoodwireError
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 30
 
+_BROKER = re.compile(r"([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?")
+
 
 class Addresses(msgspec.Struct, frozen=True, kw_only=True):
     """What a running `moodwire up` leaves under the home folder for the other commands."""
 
     v: Literal[1] = 1
-    kafka: str
-    redis: str
+    kafka: str | None
+    redis: str | None
 
     @staticmethod
     def path(home: Path) -> Path:
@@ -143,15 +146,11 @@ class Connection:
 
     async def check_kafka(self) -> None:
         """Raises one clear error unless some broker lets us in."""
-        try:
-            hosts = collect_hosts(self.brokers)
-        except ValueError:
-            hosts = []
-        if not hosts or "@" in str(self.kafka):
+        if not self.brokers or not all(_BROKER.fullmatch(broker) for broker in self.brokers):
             raise MoodwireError("--kafka takes brokers as host:port,host:port, with no scheme.")
         security = self.kafka_security()
         # A client reports every failure alike, as "unable to bootstrap". A connection says why.
-        for host, port, _ in hosts:
+        for host, port, _ in collect_hosts(self.brokers):
             try:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     link = await create_conn(host, port, **security)
@@ -167,6 +166,9 @@ class Connection:
     def check_redis(self) -> None:
         """Raises one clear error unless Redis lets us in."""
         try:
+            # An @ after the host is the end of a password with an unescaped / or ? in it.
+            if "@" in "".join(urlsplit(self.redis or "")[2:]):
+                raise ValueError
             with self.redis_client(socket_timeout=CONNECT_SECONDS) as client:
                 client.ping()
             return
@@ -179,7 +181,10 @@ class Connection:
         except redis.AuthenticationError:
             cause = "the password is wrong or missing. Check MOODWIRE_REDIS_PASSWORD"
         except (redis.RedisError, OSError) as error:
-            cause = f"{str(error).rstrip('.')}. Check --redis, and that the server is running"
+            advice = (
+                "--redis-ca" if "CERTIFICATE" in str(error) else "--redis, and that it is running"
+            )
+            cause = f"{str(error).rstrip('.')}. Check {advice}"
         raise MoodwireError(f"Cannot use Redis at {self.redis_address}: {cause}.")
 
     def _redis_options(self) -> dict[str, Any]:
@@ -221,6 +226,7 @@ class Connection:
         if isinstance(error, KafkaError | ssl.SSLError | ConnectionResetError):
             return (
                 f"it hung up on a {self.security_protocol} connection. Check whether its listener "
-                "wants TLS (--kafka-tls), a certificate (--kafka-cert) or SASL (--kafka-user)"
+                "wants TLS (--kafka-tls), a certificate (--kafka-cert), SASL (--kafka-user) or "
+                "SASL without TLS (--kafka-plaintext)"
             )
         return "nothing answers there. Check --kafka, and that the brokers are running"

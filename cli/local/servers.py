@@ -99,7 +99,9 @@ class Server:
 class Redis(Server):
     """`arguments` are further settings, as `redis-server` takes them."""
 
-    def __init__(self, folder: Path, hold: Sequence[int] = (), arguments: Sequence[str] = ()):
+    def __init__(
+        self, folder: Path, hold: Sequence[int] = (), arguments: Sequence[str | Path] = ()
+    ):
         super().__init__(folder, hold)
         self.arguments = arguments
 

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LAYERS := models stream trainer cli
+
+.PHONY: help install run test lint format constraints clean
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+
+install: .venv/installed ## Build .venv, with the trainer and the tools for tests
+
+run: install ## Run the pipeline on a demo stream, or on ARGS="FILE --until-done"
+	@exec $(BIN)/moodwire up $(ARGS)
+
+test: install ## Run the tests on real Kafka and Redis, or some with ARGS="-k feed"
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: install ## Check style, types, and that imports point one way
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@# mypy finds a package by its folder, and the four layers install under one that the tree lacks.
+	@mkdir -p build/types/moodwire
+	@for layer in $(LAYERS); do ln -sfn ../../../$$layer build/types/moodwire/$$layer; done
+	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p moodwire
+	$(BIN)/python -m pytest -q tests/test_layers.py
+
+format: install ## Format the code, and fix what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+constraints: $(BIN)/uv ## Pin what pyproject.toml needs; ARGS=--upgrade takes the newest
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate pyproject.toml -o constraints.txt $(ARGS)
+
+clean: ## Remove .venv and build products
+	rm -rf .venv build dist *.egg-info .hypothesis .pytest_cache .ruff_cache
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Moodwire needs Python 3.11 or later. Name one: make PYTHON=python3.12' >&2; exit 1; }
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check uv >&2
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	@$(BIN)/uv pip install --python $(BIN)/python --constraints constraints.txt --editable '.[dev]' >&2
+	@echo 'Compiling the scoring kernels, once' >&2
+	@$(BIN)/python -P -c 'from moodwire.models import load; load().score(["hello"])'
+	@touch $@

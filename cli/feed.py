@@ -1,0 +1,54 @@
+"""`moodwire feed`."""
+
+import asyncio
+import logging
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.console import Console
+
+from moodwire.cli.local.process import interrupted_by_signals
+from moodwire.cli.options import Flat
+from moodwire.cli.sources.feeder import Feeder, FeedSettings, Sources
+from moodwire.cli.sources.live import Live
+from moodwire.models.errors import MoodwireError
+from moodwire.stream.connection import Connection
+from moodwire.stream.files import FileOptions
+from moodwire.stream.settings import Retention, TopicSettings
+from moodwire.stream.topics import create_topics
+from moodwire.stream.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def feed(
+    *source: Annotated[str, Parameter(allow_config=False)],
+    settings: Flat[FeedSettings] = FeedSettings(),
+    live: Flat[Live] = Live(),
+    options: Flat[FileOptions] = FileOptions(),
+    workspace: Flat[Workspace] = Workspace(),
+    connection: Flat[Connection] = Connection(),
+    topics: Flat[TopicSettings] = TopicSettings(),
+    retention: Flat[Retention] = Retention(),
+) -> None:
+    """Send files or live streams to the raw topic.
+
+    A file that was interrupted, or has grown since, goes on from where it stopped.
+
+    Args:
+        source: A file, `-` for standard input, `bluesky`, `mastodon`, `x` or `demo`.
+    """
+    if not source:
+        raise MoodwireError("Name a source: a file, - for standard input, bluesky, mastodon or x.")
+    sources = Sources(source, settings, options, live)
+    connection = connection.located(workspace.home)
+    asyncio.run(connection.check_kafka())
+    create_topics(connection, workspace, topics, retention)
+    feeder = Feeder(sources, connection, workspace)
+    with interrupted_by_signals(), feeder, Console(stderr=True).status("Feeding") as status:
+        while not feeder.done(wait=0.2):
+            status.update(f"Fed {feeder.sent:,} records")
+    if feeder.sent or not feeder.skipped:
+        log.info("Fed %s records to %s", f"{feeder.sent:,}", workspace.topic("raw"))
+    if feeder.skipped:
+        raise MoodwireError(" ".join(map(str, feeder.skipped)))

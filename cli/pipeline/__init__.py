@@ -1,0 +1,1 @@
+"""The parts of `moodwire up`: its servers, services, display and saved results."""

@@ -1,0 +1,1 @@
+"""Where `feed` and `up` take records from: files, live streams and the demo."""
