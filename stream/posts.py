@@ -15,7 +15,7 @@ class Place(msgspec.Struct, frozen=True, gc=False):
 
 
 class Post(msgspec.Struct, frozen=True, gc=False):
-    """`time` is in UTC, `point` is longitude then latitude, `original` is the reposted post's id."""
+    """`time` is in UTC, `point` is longitude then latitude, `original` a reposted post's id."""
 
     text: str
     id: str | None = None

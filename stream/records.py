@@ -44,7 +44,7 @@ class Scored(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 
 
 class Labeled(msgspec.Struct, frozen=True, gc=False, kw_only=True):
-    """A post to learn from. `author` is a keyed hash. A correction needs only text, label and by."""
+    """A post to learn from. `author` is a keyed hash. A correction needs text, label and by."""
 
     v: Literal[1] = 1
     id: str | None = None
@@ -63,7 +63,7 @@ class Deleted(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 
 
 class Dead(msgspec.Struct, frozen=True, gc=False, kw_only=True):
-    """A record that could not be used. `raw` is its start, in base64, and `size` its full length."""
+    """A record that was of no use. `raw` is its start, in base64, and `size` its full length."""
 
     v: Literal[1] = 1
     cause: str

@@ -9,20 +9,23 @@ from confluent_kafka.cimpl import NewTopic
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import REPLY_SECONDS, Connection
+from moodwire.stream.payloads import MAX_RECORD_BYTES
 from moodwire.stream.settings import Retention, TopicSettings
 from moodwire.stream.workspace import Topic, Workspace
 
 HOUR_MS = 3_600_000
 REGIONS_HOURS = 7 * 24
 KAFKA_DEFAULT_BYTES = 1_048_588
+# On a scored record: the id of the raw topic that its origin refers to.
+INCARNATION_HEADER = "moodwire-raw-topic"
 OUTPUTS: tuple[Topic, ...] = ("scored", "regions", "labeled", "deleted", "dead")
 
 
 def create_topics(
     connection: Connection,
     workspace: Workspace,
-    settings: TopicSettings = TopicSettings(),  # noqa: B008
-    retention: Retention = Retention(),  # noqa: B008
+    settings: TopicSettings = TopicSettings(),
+    retention: Retention = Retention(),
 ) -> None:
     """Create those that are missing. Topics that exist are left as they are, and need no right."""
     Topics(connection, workspace).create(settings, retention)
@@ -71,9 +74,17 @@ class Topics:
         """The oldest offset that each raw partition still holds."""
         return self._offsets(OffsetSpec.earliest())
 
+    def raw_limit(self) -> int:
+        """The most bytes that the raw topic takes at once."""
+        return self._limit("raw")
+
     def output_limit(self) -> int:
-        """The most bytes that every output topic takes at once, or Kafka's default if it is secret."""
-        topics = [ConfigResource("topic", self._workspace.topic(kind)) for kind in OUTPUTS]
+        """The most bytes that every output topic takes at once."""
+        return self._limit(*OUTPUTS)
+
+    def _limit(self, *kinds: Topic) -> int:
+        """Without the right to read a topic's settings, Kafka's default is assumed."""
+        topics = [ConfigResource("topic", self._workspace.topic(kind)) for kind in kinds]
         answers = self._admin.describe_configs(topics, request_timeout=REPLY_SECONDS).values()
         return min(
             KAFKA_DEFAULT_BYTES
@@ -95,6 +106,8 @@ class Topics:
             "message.timestamp.type": "LogAppendTime",
             "min.insync.replicas": str(2 if replication >= 3 else 1),
         }
+        if kind == "raw":
+            config["max.message.bytes"] = str(MAX_RECORD_BYTES + KAFKA_DEFAULT_BYTES)
         count = partitions if kind in ("raw", "scored") else 1
         return NewTopic(self._workspace.topic(kind), count, replication, config=config)
 

@@ -46,7 +46,7 @@ class Totals:
     async def starts(
         self, span: Span, since: float = -1e18, until: float = 1e18, last: int | None = None
     ) -> list[int]:
-        """The windows that hold data and start in [since, until), oldest first: all, or the last."""
+        """The windows with data that start in [since, until), oldest first, or the last few."""
         found: Any = await self._redis.zrevrangebyscore(
             self._key(f"starts:{span}"), f"({until}", since, 0, -1 if last is None else last
         )
