@@ -123,15 +123,15 @@ class Bundle:
         low, high = self.manifest.strong
         grades = (classes - 1) * (1 + ((scores <= low) | (scores >= high)))
         return [
-            Sentiment(CLASSES[label], score, grade, Probs(*row), _POLARITIES[side])
+            Sentiment(CLASSES[label], score, grade, Probs(a, b, c), _POLARITIES[side])
             if known
             else _UNKNOWN
-            for known, label, score, grade, row, side in zip(
+            for known, label, score, grade, a, b, c, side in zip(
                 readable.tolist(),
                 classes.tolist(),
                 _rounded(scores),
                 grades.tolist(),
-                _rounded(probs),
+                *_rounded(probs.T),
                 np.sign(carried.votes).astype(np.int8).tolist(),
                 strict=True,
             )

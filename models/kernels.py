@@ -24,5 +24,17 @@ def kernel(function: _F) -> _F:
 
 
 def inlined(function: _F) -> _F:
-    """A small piece of a kernel, compiled into its callers. Python must not call it."""
-    return cast(_F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A small piece of a kernel, compiled into its callers. Python must not call it.
+
+    It cannot allocate, and so counts no references to its arrays, which would cost atomic
+    operations on every token.
+    """
+    return cast(_F, numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+
+
+@kernel
+def aligned(size: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector load spans two."""
+    buffer = np.empty(size + 16, np.float32)
+    skip = -np.int64(buffer.ctypes.data) % 64 // 4
+    return buffer[skip : skip + size]

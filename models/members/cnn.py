@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moodwire.models.kernels import Arrays, Floats, Ints, kernel
+from moodwire.models.kernels import Arrays, Floats, Ints, aligned, kernel
 from moodwire.models.members.layers import Folded, classify, fold, load_row
 from moodwire.models.vocabulary import Batch, Vocabulary
 
@@ -20,7 +20,7 @@ class Cnn:
         layers = range(len(WIDTHS))
         taps = [tap for n in layers for tap in arrays[f"filters.{n}.weight"].transpose(2, 1, 0)]
         self._model = (
-            fold(vocabulary, np.ascontiguousarray(np.hstack(taps))),
+            fold(vocabulary, np.hstack(taps)),
             np.concatenate([arrays[f"filters.{n}.bias"] for n in layers]),
             arrays["out.weight"],
             arrays["out.bias"],
@@ -41,8 +41,8 @@ def _probs(
     """
     probs = np.empty((len(offsets) - 1, 3), np.float32)
     vector = np.empty(len(folded.weights), np.float32)
-    row, sums = np.empty(_ROW, np.float32), np.empty(_ROW, np.float32)
-    best = np.empty(_FEATURES, np.float32)
+    row, sums = aligned(_ROW), aligned(_ROW)
+    best = aligned(_FEATURES)
     for text in range(len(probs)):
         sums[:] = 0
         best[:] = 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwire.models.kernels import Floats, inlined, kernel
+from moodwire.models.kernels import Floats, aligned, inlined, kernel
 from moodwire.models.vocabulary import Vocabulary
 
 # These cover nine tokens in ten. Folding all words would take hundreds of megabytes.
@@ -23,10 +23,21 @@ class Folded(NamedTuple):
 
 
 def fold(vocabulary: Vocabulary, weights: Floats, words: int = COMMON_WORDS) -> Folded:
-    rows = np.empty((min(words, len(vocabulary)), weights.shape[1]), np.float32)
-    folded = Folded(rows, weights, vocabulary.codes, vocabulary.scales)
+    rows = _matrix(min(words, len(vocabulary)), weights.shape[1])
+    folded = Folded(rows, matrix_of(weights), vocabulary.codes, vocabulary.scales)
     _fill(folded)
     return folded
+
+
+def matrix_of(values: Floats) -> Floats:
+    """A copy, laid out as kernels read it fastest."""
+    matrix = _matrix(*values.shape)
+    matrix[:] = values
+    return matrix
+
+
+def _matrix(height: int, width: int) -> Floats:
+    return aligned(height * width).reshape(height, width)
 
 
 @inlined

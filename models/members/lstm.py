@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from moodwire.models.kernels import Arrays, Floats, Ints, inlined, kernel
-from moodwire.models.members.layers import Folded, classify, fold, load_row, multiply
+from moodwire.models.kernels import Arrays, Floats, Ints, aligned, inlined, kernel
+from moodwire.models.members.layers import Folded, classify, fold, load_row, matrix_of, multiply
 from moodwire.models.vocabulary import Batch, Vocabulary
 
 # A constant, so that the compiler unrolls the loops over it.
@@ -19,8 +19,8 @@ class Lstm:
         # sigmoid(x) = (1 + tanh(x / 2)) / 2, so with halved weights all four gates take one tanh.
         halve = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), UNITS)
         self._model = (
-            fold(vocabulary, np.ascontiguousarray(arrays["lstm.weight_ih_l0"].T * halve)),
-            np.ascontiguousarray(arrays["lstm.weight_hh_l0"].T * halve),
+            fold(vocabulary, arrays["lstm.weight_ih_l0"].T * halve),
+            matrix_of(arrays["lstm.weight_hh_l0"].T * halve),
             (arrays["lstm.bias_ih_l0"] + arrays["lstm.bias_hh_l0"]) * halve,
             arrays["out.weight"],
             arrays["out.bias"],
@@ -53,9 +53,9 @@ def _probs(
     out_bias: Floats,
 ) -> Floats:
     probs = np.empty((len(offsets) - 1, 3), np.float32)
-    vector, gates = np.empty(len(folded.weights), np.float32), np.empty(_GATES, np.float32)
-    cell, hidden = np.empty(UNITS, np.float32), np.empty(UNITS, np.float32)
-    best = np.empty(UNITS, np.float32)
+    vector, gates = np.empty(len(folded.weights), np.float32), aligned(_GATES)
+    cell, hidden = aligned(UNITS), aligned(UNITS)
+    best = aligned(UNITS)
     for text in range(len(probs)):
         cell[:] = 0
         hidden[:] = 0
