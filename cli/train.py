@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +14,6 @@ from moodwire.cli.options import Flat
 from moodwire.cli.report import print_figures, print_json, print_line
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileOptions, LabelOptions
-from moodwire.stream.workspace import Workspace
 from moodwire.trainer.settings import Selection
 
 if TYPE_CHECKING:
@@ -133,7 +131,6 @@ def _store(bundle: "Bundle", model: ModelChoice, *, serve: bool) -> bool:
     """Whether the workspace serves the bundle now."""
     from moodwire.models.store import Store
 
-    workspace = Workspace(workspace=str(model.workspace), store=model.store)
-    store = Store(replace(workspace, home=model.home or workspace.home).store_url)
+    store = Store(model.store_url())
     store.publish(bundle) if serve else store.add(bundle)
     return store.serving() == bundle.version

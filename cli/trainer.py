@@ -4,9 +4,11 @@ import asyncio
 import os
 import signal
 import sys
+from importlib.util import find_spec
 
 import msgspec
 
+from moodwire.cli.app import TRAIN_EXTRA
 from moodwire.cli.labelled import LabelledFiles
 from moodwire.cli.options import Flat
 from moodwire.models.errors import MoodwireError
@@ -15,8 +17,6 @@ from moodwire.stream.files import FileOptions, LabelOptions
 from moodwire.stream.settings import Retention
 from moodwire.stream.workspace import Workspace
 from moodwire.trainer.settings import Selection, TrainerSettings
-
-NICENESS = 10
 
 
 def trainer(
@@ -38,10 +38,12 @@ def trainer(
     """
     # Nothing needs finishing: the corpus and the store change only in single steps.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM if once else 0))
+    if missing := next((name for name in TRAIN_EXTRA if not find_spec(name)), None):
+        raise ModuleNotFoundError(name=missing)
     connection = connection.located(workspace.home)
     asyncio.run(connection.check_kafka())
     # One core, and only when the workers leave it free. Libraries read this as they load.
-    os.nice(NICENESS)
+    os.nice(settings.trainer_nice)
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
     from moodwire.trainer.examples import Example

@@ -138,12 +138,15 @@ class Corpus:
                 (MAX_DELETIONS,),
             )
 
-    def offset(self, topic: str, partition: int) -> int:
-        query = "SELECT coalesce(max(next), 0) FROM offsets WHERE topic = ? AND partition = ?"
-        return int(self._db.execute(query, (topic, partition)).fetchone()[0])
+    def offsets(self, topic: str) -> dict[int, int]:
+        """The next offset to read in each partition."""
+        return dict(
+            self._db.execute("SELECT partition, next FROM offsets WHERE topic = ?", [topic])
+        )
 
-    def move(self, topic: str, partition: int, offset: int) -> None:
-        self._db.execute("REPLACE INTO offsets VALUES (?, ?, ?)", (topic, partition, offset))
+    def move(self, topic: str, offsets: dict[int, int]) -> None:
+        rows = [(topic, partition, offset) for partition, offset in offsets.items()]
+        self._db.executemany("REPLACE INTO offsets VALUES (?, ?, ?)", rows)
 
     def examples(self) -> list[Example]:
         """Corrections, then the auto-labelled posts that none overrules; each newest first."""

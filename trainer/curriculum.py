@@ -7,6 +7,7 @@ So the target is the base bundle's own opinion, moved by the evidence of all the
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from moodwire.models.bundle import READABLE_SHARE, Bundle
@@ -20,13 +21,15 @@ from moodwire.trainer.examples import Example, uses
 from moodwire.trainer.lessons import Lessons, certain
 
 # How much of a readable post's side comes from its own label.
-OWN_LABEL = 0.25
+OWN_LABEL = 0.35
 # One post in this many is also taught with its carriers, so that they keep their meaning.
 SHOWN_EVERY = 6
 # For an auto-label whose carriers its producer has removed.
 UNSEEN_CARRIER_WEIGHT = 0.5
 # A correction is taught this many times, each with this weight. An auto-label's is about 1.
 CORRECTION_REPEATS, CORRECTION_WEIGHT = 4, 3.0
+# How many posts that an earlier refit has seen are taught again.
+REPLAYED = 20_000
 _MOST_REPEATED = 40_000
 _FEWEST_TO_CENTRE = 200
 _SIDES = np.array([-0.5, 0, 0.5])
@@ -47,6 +50,13 @@ def from_auto_labels(
 
     bare = probabilities(base, texts, hidden=True)
     evidence = Evidence(texts, positive, weights, bare)
+    rows = _to_teach(posts)
+    texts, positive, weights, bare = (
+        [texts[r] for r in rows],
+        positive[rows],
+        weights[rows],
+        bare[rows],
+    )
     anchors = [*unlabelled, *texts[::SHOWN_EVERY]]
     before = probabilities(base, anchors)
     logits = _logits(before, evidence.shift(anchors))
@@ -101,6 +111,13 @@ def set_aside(lessons: Lessons) -> tuple[Lessons, Lessons]:
 def knows_neutral(bundle: Bundle) -> bool:
     """A bundle that was never shown a neutral post gives that class next to nothing, always."""
     return bool(bundle.probs(["", "1", "@user http"])[:, NEUTRAL].max() > 0.1)
+
+
+def _to_teach(posts: Sequence[Example]) -> NDArray[np.intp]:
+    """Every new post, and a draw of the old ones. All of them have counted as evidence."""
+    new = np.array([post.new for post in posts], np.bool_)
+    old = np.random.default_rng(len(posts)).permutation(np.flatnonzero(~new))
+    return np.concatenate([np.flatnonzero(new), old[:REPLAYED]])
 
 
 def _weights(texts: Sequence[str], positive: Flags) -> Floats:

@@ -26,7 +26,7 @@ from moodwire.trainer.settings import Selection, TrainerSettings
 from moodwire.trainer.verdict import Comparison
 
 MOST_POSTS = 2_000_000
-MOST_UNLABELLED = 60_000
+MOST_UNLABELLED = 40_000
 FEWEST_POSTS = 10
 
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from moodwire.models.bundle import Bundle
 from moodwire.models.store import Store
 from moodwire.trainer import gate
-from moodwire.trainer.candidate import fit_candidate
 from moodwire.trainer.examples import Example
 from moodwire.trainer.verdict import Verdict
 
@@ -47,6 +46,9 @@ def refit(
     afresh = from_nothing and base_version is None
     if not afresh and (doubt := _doubt(serving, auto)):
         return Verdict("rejected", doubt, serving.version)
+
+    # Late, so that a trainer with nothing to do never pays for torch.
+    from moodwire.trainer.candidate import fit_candidate
 
     log.info("Refitting on %d auto-labelled posts and %d corrections.", len(auto), len(corrections))
     if afresh:

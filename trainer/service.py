@@ -1,6 +1,5 @@
 """The trainer: keep the corpus level with the topics, and refit on a timer."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Sequence
@@ -83,15 +82,15 @@ class Trainer:
 
     def _catch_up(self) -> None:
         try:
-            asyncio.run(intake.catch_up(self._connection, self._workspace, self._corpus))
+            intake.catch_up(self._connection, self._workspace, self._corpus)
         finally:
             # Text expires whether or not Kafka answers.
             self._corpus.trim()
             self._metrics.corpus(self._corpus.counts())
 
     def _sample_stream(self) -> list[str]:
-        return asyncio.run(
-            intake.sample_stream(self._connection, self._workspace, self._corpus, self._selection)
+        return intake.sample_stream(
+            self._connection, self._workspace, self._corpus, self._selection
         )
 
     def _serve_metrics(self) -> None:

@@ -45,6 +45,8 @@ class TrainerSettings:
     """A labelled file of your own, on which a new model may not do worse. It is never learned."""
     keep_models: int = 10
     """How many bundles the store keeps, besides the serving one and its base."""
+    trainer_nice: int = 10
+    """How far the trainer lowers its priority, from 0 to 19, so that workers come first."""
     trainer_host: str = "127.0.0.1"
     """The address on which the trainer serves /metrics."""
     trainer_port: int = 6067
@@ -54,5 +56,7 @@ class TrainerSettings:
         for name in ("refit_minutes", "min_new", "corpus_size", "author_cap", "keep_models"):
             if not getattr(self, name) > 0:
                 raise MoodwireError(f"--{name.replace('_', '-')} must be above zero.")
+        if not 0 <= self.trainer_nice <= 19:
+            raise MoodwireError(f"--trainer-nice must be from 0 to 19, not {self.trainer_nice}.")
         if not 0 <= self.trainer_port <= 65535:
             raise MoodwireError(f"--trainer-port must be from 0 to 65535, not {self.trainer_port}.")
