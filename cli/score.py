@@ -82,7 +82,7 @@ def score(
         output: Output
         if csv:
             columns = source.header.names if source and source.header else None
-            output = Csv(columns, explain=explain, on_terminal=on_terminal)
+            output = Csv(columns, bundle.version, explain=explain, on_terminal=on_terminal)
         else:
             output = Table() if on_terminal and not json else JsonLines(on_terminal=on_terminal)
         step = Step(
@@ -93,6 +93,8 @@ def score(
         )
         # All that is loaded lives to the end, so the collector need not keep walking it.
         gc.freeze()
+        # A thread that leaves a kernel would otherwise wait up to 5 ms to start the next one.
+        sys.setswitchinterval(0.0005)
         batches = stack.enter_context(
             Batches(step, output, source.title if source else "--text", explain=explain)
         )

@@ -18,7 +18,7 @@ from moodwire.stream.step import Step
 _BATCH_ROWS = 2048
 _BATCH_BYTES = 4 * 1024 * 1024
 # The kernels run outside the GIL and the rest inside it, so further threads would only wait.
-_MOST_THREADS = 3
+_MOST_THREADS = 4
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -41,7 +41,9 @@ class Batches:
     def __init__(self, step: Step, output: Output, title: str, *, explain: bool) -> None:
         self.scored = self.bad = 0
         self._step, self._output, self._title, self._explain = step, output, title, explain
-        self._threads = min(_cores(), _MOST_THREADS)
+        cores = _cores()
+        # One thread more than cores, since at any time one of them may be waiting for the GIL.
+        self._threads = 1 if cores == 1 else min(cores + 1, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
         self._rows: list[_Row] = []
         self._running: deque[Future[_Done]] = deque()

@@ -1,7 +1,5 @@
 """Scored posts as JSON Lines, as CSV, and as a table for a terminal."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -61,7 +59,10 @@ class Csv:
         *("country", "state", "watches", "model"),
     )
 
-    def __init__(self, columns: Sequence[str] | None, *, explain: bool, on_terminal: bool) -> None:
+    def __init__(
+        self, columns: Sequence[str] | None, model: str, *, explain: bool, on_terminal: bool
+    ) -> None:
+        self._model = _cell(model)
         self._own_cells, self._on_terminal = columns is not None, on_terminal
         self._names = list(columns or self._POST)
         for name in (*self._RESULTS, *(("votes", "words") if explain else ())):
@@ -70,51 +71,48 @@ class Csv:
             self._names.append(name)
 
     def opening(self) -> bytes:
-        return self._encode([[_inert(name) for name in self._names]])
+        return self._encode([",".join(map(_cell, self._names))])
 
     def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
-        rows: list[list[object]] = []
+        # Written by hand: the csv module would take a quarter of the command's time.
+        lines, numbers = [], msgspec.json.Encoder().encode
         for post, own in zip(posts, cells, strict=True):
-            probs, region = post.probs, post.region
             if own is None or not self._own_cells:
                 time = post.time.isoformat().replace("+00:00", "Z") if post.time else ""
-                own = [
-                    post.id,
-                    time,
-                    post.lang or "",
-                    post.text,
-                    "true" if post.repost else "false",
-                ]
-            rows.append(
-                [
-                    *map(_inert, own),
-                    *(post.label, post.score, post.grade),
-                    *((probs.negative, probs.neutral, probs.positive) if probs else ("", "", "")),
-                    post.auto_label,
-                    *((region.country, _inert(region.state or "")) if region else ("", "")),
-                    *(";".join(post.watches), post.model),
-                ]
+                own = [post.id, time, post.lang or "", post.text, str(post.repost).lower()]
+            figures, place = ",,,,", ","
+            if probs := post.probs:
+                five = post.score, post.grade, probs.negative, probs.neutral, probs.positive
+                figures = numbers(five)[1:-1].decode()
+            if region := post.region:
+                place = f"{region.country},{_cell(region.state or '')}"
+            lines.append(
+                f"{','.join(map(_cell, own))},{post.label},{figures},{post.auto_label or ''},"
+                f"{place},{_cell(';'.join(post.watches)) if post.watches else ''},{self._model}"
             )
-        for row, why in zip(rows, explanations or (), strict=False):
-            row += map(_inert, (_votes(why), _words(why)) if why else ("", ""))
-        return self._encode(rows)
+        for index, why in enumerate(explanations or ()):
+            lines[index] += f",{_cell(_votes(why))},{_cell(_words(why))}" if why else ",,"
+        return self._encode(lines)
 
-    def _encode(self, rows: Sequence[Sequence[object]]) -> bytes:
-        if self._on_terminal:
-            rows = [[safe(c) if isinstance(c, str) else c for c in row] for row in rows]
-        text = io.StringIO()
-        csv.writer(text).writerows(rows)
+    def _encode(self, lines: list[str]) -> bytes:
+        text = "\r\n".join([*(map(safe, lines) if self._on_terminal else lines), ""])
         # A column that is only passed through keeps even the bytes that are not UTF-8.
-        return text.getvalue().encode(errors="surrogateescape")
+        return text.encode(errors="surrogateescape")
 
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]\d++(?:[.,]\d++)?(?:[eE][+-]?\d++)?")
 
 
-def _inert(cell: str) -> str:
+def _cell(text: str) -> str:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    if not text[:1].isalnum() and _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    if '"' in text:
+        return '"' + text.replace('"', '""') + '"'
+    # Spreadsheets in much of the world split on semicolons.
+    plain = not ("," in text or ";" in text or "\n" in text or "\r" in text or "\t" in text)
+    return text if plain else f'"{text}"'
 
 
 class Table:

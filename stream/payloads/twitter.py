@@ -25,7 +25,11 @@ class _Part(msgspec.Struct, gc=False):
 
 class _User(_Part):
     id: Id | None = None
+    id_str: Name | None = None
     location: Name | None = None
+
+
+_NOBODY = _User()
 
 
 class _Point(_Part):
@@ -49,7 +53,7 @@ class _LongText(_Part):
 
 class _Status(_Part):
     id: Id | None = None
-    id_str: Id | None = None
+    id_str: Name | None = None
     text: Text | None = None
     full_text: Text | None = None
     extended_tweet: _LongText | None = None
@@ -57,7 +61,7 @@ class _Status(_Part):
 
 class _Reference(_Part):
     id: Id | None = None
-    id_str: Id | None = None
+    id_str: Name | None = None
 
 
 class Delete(_Part):
@@ -139,30 +143,29 @@ def read_delete(delete: Delete) -> Sequence[Item]:
     target = delete.status or delete.tweet
     if target is None:
         return ()
-    deleted = _id(target.id_str or target.id)
+    deleted = target.id_str or _id(target.id)
     if not deleted:
         raise Refusal("wrong_type", "The deletion names no id.")
     return (Deletion(deleted),)
 
 
 def read_v1(tweet: TweetV1) -> Post:
-    source, user = tweet.retweeted_status, tweet.user
-    text = _v1_text(source) if source else None
+    source, user = tweet.retweeted_status, tweet.user or _NOBODY
     point = tweet.coordinates.coordinates if tweet.coordinates else None
     if point is None and tweet.geo and tweet.geo.coordinates:
         latitude, longitude = tweet.geo.coordinates
         point = longitude, latitude
     return Post(
-        _as_written(text or _v1_text(tweet)),
-        _id(tweet.id_str or tweet.id),
+        _as_written((source and _v1_text(source)) or _v1_text(tweet)),
+        tweet.id_str or _id(tweet.id),
         read_time(tweet.created_at),
         tweet.lang,
         source is not None,
-        _id(source.id_str or source.id) if source else None,
-        _id(user.id) if user else None,
+        (source.id_str or _id(source.id)) if source else None,
+        user.id_str or _id(user.id),
         point,
         _v1_place(tweet.place) if tweet.place else None,
-        (user.location or None) if user else None,
+        user.location or None,
     )
 
 
@@ -223,11 +226,8 @@ def _id(value: str | int | None) -> str | None:
 
 def _v1_text(status: _Status) -> str | None:
     long = status.extended_tweet
-    return (long.full_text if long else None) or status.full_text or _either(status)
-
-
-def _either(status: _Status) -> str | None:
-    return status.full_text if status.text is None else status.text
+    text = long.full_text if long and long.full_text else status.full_text
+    return status.text if text is None else text
 
 
 def _v2_text(tweet: _Words) -> str | None:
