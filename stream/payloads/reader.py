@@ -11,7 +11,7 @@ from moodwire.stream.payloads import bluesky, envelope, limits, mastodon, twitte
 from moodwire.stream.payloads.fields import Fields
 from moodwire.stream.payloads.flat import FlatReader, Record
 from moodwire.stream.payloads.limits import FAULTS, Refusal, read_page, shown, unreadable
-from moodwire.stream.posts import Deletion, Item, Unreadable
+from moodwire.stream.posts import Deletion, Item, Post, Unreadable
 
 # Messages about the stream itself, or about accounts, have no keys but these.
 _NOTICES = frozenset(
@@ -103,9 +103,18 @@ class PayloadReader:
         elif "text" in record or "full_text" in record:
             if _is_v2(record):
                 return twitter.read_v2([record], None)
-            if any(isinstance(record.get(part), dict) for part in _V1_PARTS) and _is_v1(record):
-                return (twitter.read_v1(msgspec.convert(record, twitter.TweetV1)),)
+            if any(isinstance(record.get(part), dict) for part in _V1_PARTS):
+                return (self._read_tweet(record),)
         return (self._flat.read(record),)
+
+    def _read_tweet(self, record: Record) -> Post:
+        if record.get("id_str"):
+            return twitter.read_v1(msgspec.convert(record, twitter.TweetV1))
+        # A collector's own record, which may mix a tweet's objects with flat fields.
+        parts = record | {"id": None, "created_at": None}
+        tweet = twitter.read_v1(msgspec.convert(parts, twitter.TweetV1))
+        both = map(msgspec.structs.astuple, (tweet, self._flat.read(record)))
+        return Post(*(first or second for first, second in zip(*both, strict=True)))
 
     def _read_wrapper(self, record: Record) -> Sequence[Item] | None:
         """What a record with no text of its own holds, or None if its shape is unknown."""
@@ -168,16 +177,6 @@ def _is_v2(record: Record) -> bool:
     if isinstance(geo, dict) and ("place_id" in geo or isinstance(geo.get("coordinates"), dict)):
         return True
     return "author_id" in record and isinstance(record.get("author"), dict)
-
-
-def _is_v1(record: Record) -> bool:
-    """A collector's own record may have a `user` object too, but it keeps its fields at the top."""
-    return "id_str" in record or _FLAT_ONLY.isdisjoint(record)
-
-
-_FLAT_ONLY = frozenset(
-    {"timestamp", "time", "date", "location", "lat", "latitude", "tweet_id", "language"}
-)
 
 
 def _read_mastodon_event(event: object, payload: object) -> Sequence[Item]:

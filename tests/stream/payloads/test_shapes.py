@@ -217,6 +217,7 @@ def test_common_names_are_found_in_any_style():
         ({"is_retweet": "TRUE"}, "repost", True),
         ({"text": "RT @ann: so good"}, "repost", True),
         ({"user": {"name": "ann"}, "timestamp": 1562149800}, "time", TIME),
+        ({"user": {"location": "Lima"}, "timestamp": 1562149800}, "profile", "Lima"),
         ({"data": {"a": 1}, "event": "x", "action": "delete", "id": 1}, "text", "hi"),
     ],
 )
