@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, pstdev
 
 import msgspec
 
@@ -15,13 +15,21 @@ POSTS_A_SIDE = 6
 FEWEST_USES = 3
 # A word counts as rising when its share of the posts has grown this many times.
 RISE = 1.5
+# How many standard errors the mood of its posts must lie from the usual mood.
+STANDS_OUT = 2.5
 SHOWN_CHARS = 600
 
+_FUNCTION_WORDS = frozenset(
+    """about all also and any are been but can for from had has have her here him his how its it's
+    i'm just more much not now one only our out she should than that the their them then there these
+    they this those too was were what when which who why will with would you your con del las los
+    para por que una com não uma avec des est les pas pour une das der die ist und""".split()  # noqa: SIM905
+)
 _LINK = re.compile(r"https?://\S+")
 # Runs of Han or of katakana stand in for words where a script has no spaces.
 _WORD = re.compile(
     r"[\u3400-\u9fff]{2,}|[\u30a1-\u30fc]{3,}"
-    r"|[#@]?(?:[^\W\u3040-\u9fff]|[\u0300-\u036f\u0900-\u0e7f]|['’](?=\w)){3,}"
+    r"|[#@]?(?:[^\W\u3040-\u9fff]|[\u0300-\u036f\u0900-\u0e7f]|'(?=\w)){3,}"
 )
 
 
@@ -52,7 +60,9 @@ def reasons(examples: Sequence[Scored], focus: int, word: str | None = None) -> 
         (new if post.time and post.time.timestamp() >= focus else old).append(post)
     # Copies of one text are no further evidence.
     old, new = (list({post.text: post for post in posts}.values()) for posts in (old, new))
-    usual = fmean(map(_score, old or new)) if old or new else 0
+    scores = [_score(post) for post in old or new] or [0]
+    # A few posts that happen to agree must not make every word stand out.
+    usual, spread = fmean(scores), max(pstdev(scores), 0.3)
     earlier = Counter(text for post in old for text in _words(post))
     users = defaultdict(list)
     for post in new:
@@ -65,11 +75,12 @@ def reasons(examples: Sequence[Scored], focus: int, word: str | None = None) -> 
     ]
 
     def pull(word: Word) -> float:
-        """Like a z-score, so that a frequent word of ordinary mood stays out."""
-        return (word.mean - usual) * math.sqrt(word.posts)
+        """A z-score, so that a frequent word of ordinary mood stays out."""
+        return (word.mean - usual) * math.sqrt(word.posts) / spread
 
     words = sorted(
-        (word for word in words if abs(pull(word)) >= 0.5), key=lambda w: (-abs(pull(w)), w.text)
+        (word for word in words if abs(pull(word)) >= STANDS_OUT),
+        key=lambda w: (-abs(pull(w)), w.text),
     )
     posts = sorted(users[word] if word else new, key=lambda post: -abs(_score(post)))
     return Reasons(
@@ -96,4 +107,5 @@ def _score(post: Scored) -> float:
 
 
 def _words(post: Scored) -> set[str]:
-    return set(_WORD.findall(_LINK.sub(" ", post.text[:SHOWN_CHARS]).lower()))
+    text = _LINK.sub(" ", post.text[:SHOWN_CHARS]).lower().replace("’", "'")
+    return set(_WORD.findall(text)) - _FUNCTION_WORDS

@@ -7,7 +7,7 @@ const [LEFT, TOP, MOOD_BOTTOM, VOLUME_TOP, BOTTOM] = [42, 18, 150, 166, 210];
 
 export function drawChart(view, models) {
   const { since, until, step, focus } = view;
-  const right = $("chart").clientWidth;
+  const right = Math.max($("chart").clientWidth, 200);
   const width = ((right - LEFT) * step) / (until - since);
   const x = (time) => LEFT + ((time - since) / step) * width;
   const windows = Object.entries(view.series).map(([start, mood]) => ({ start: +start, ...mood }));

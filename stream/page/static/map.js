@@ -93,6 +93,6 @@ export function drawMap(view, measure) {
     ...[0, 1, 2, 3, 4, 5, 6].map((step) => swatch(`m${step}`)),
     label(`≥ ${signed(STEPS.at(-1))}`),
     swatch("none"),
-    label(`under ${FEWEST_POSTS} posts`),
+    label("too few"),
   );
 }

@@ -41,14 +41,14 @@ export function drawHeadline(view) {
 
 // Whatever the order, rows with too few posts to judge come last.
 const ORDERS = {
-  posts: (mood) => -mood.posts,
+  scored: (mood) => -mood.scored,
   mood: (mood) => (mood.scored < FEWEST_POSTS ? 9 : mood.mean),
   change: (mood) => (mood.scored < FEWEST_POSTS ? 9 : -Math.abs(mood.change ?? 0) - 2 * mood.clear),
 };
 
 function drawTable(id, key, rows, label, empty) {
   const { sort, [key]: current } = chosen();
-  const order = Object.hasOwn(ORDERS, sort) ? sort : "posts";
+  const order = Object.hasOwn(ORDERS, sort) ? sort : "scored";
   const heading = (name) =>
     html(
       "th",
@@ -65,8 +65,8 @@ function drawTable(id, key, rows, label, empty) {
         html("i", { class: `dot ${shade(mood, "mean")}` }),
         html("a", { id: `${id}:${name}`, href: link({ [key]: name === current ? null : name }) }, label(name)),
       ),
-      html("td", {}, count(mood.posts)),
-      html("td", { title: margin(mood) }, signed(mood.mean)),
+      html("td", { title: `of ${count(mood.posts)} originals` }, count(mood.scored)),
+      html("td", {}, signed(mood.mean), html("small", { class: "quiet" }, ` ${margin(mood)}`)),
       html("td", { class: mood.clear ? side(mood.change) : "quiet" }, change(mood)),
     );
   rows.sort(([, a], [, b]) => ORDERS[order](a) - ORDERS[order](b));
