@@ -12,13 +12,14 @@ from aiokafka.errors import KafkaError
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
-from moodwire.stream.driver import Batch, Record
+from moodwire.stream.driver import Batch
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.outputs import Prepared, Preparer
 from moodwire.stream.patience import patiently
 from moodwire.stream.producer import Producer
 from moodwire.stream.rebuild import rebuild
 from moodwire.stream.scorer import Scorer
+from moodwire.stream.step import Raw
 from moodwire.stream.topics import Topics
 from moodwire.stream.totals.ledger import Ledger, Mark
 from moodwire.stream.workspace import Workspace
@@ -84,7 +85,7 @@ class Batches:
                 "Start the worker again, and it will read the new one from its beginning."
             )
 
-    def _prepare(self, partition: int, records: Sequence[Record]) -> Prepared:
+    def _prepare(self, partition: int, records: Sequence[Raw]) -> Prepared:
         return self.preparer.prepare(records, self.scorer.run(records, partition))
 
     async def _add(self, partition: int, mark: int, end: int, prepared: Prepared) -> bool:

@@ -5,28 +5,32 @@ Faust's and aiokafka's private hooks is in this file, and those two are pinned f
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer, ConsumerRecord
-from aiokafka.errors import KafkaError
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage, Message
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
+from moodwire.stream.step import Raw
 from moodwire.stream.workspace import Workspace
 
-POLL_RECORDS = 4000
+POLL_RECORDS = 5000
 POLL_SECONDS = 0.5
-FETCH_BYTES = 16 << 20
-PARTITION_FETCH_BYTES = 4 << 20
+FETCH_BYTES = 8 << 20
+PARTITION_FETCH_BYTES = 3 << 20
 SESSION_SECONDS = 10
 
-Record = ConsumerRecord[bytes, bytes]
+# Faust's services would otherwise tell of each start and stop under Moodwire's name.
+_LOG = logging.getLogger("faust")
 
 
 @dataclass
@@ -39,11 +43,13 @@ class Batch:
     partition: int
     start: int
     end: int
-    records: list[Record]
+    records: list[Raw]
     done: bool = False
 
 
 class _Thread(stock.AIOKafkaConsumerThread):
+    logger = _LOG
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(
             **transport.kafka_options,
@@ -66,12 +72,43 @@ class _Thread(stock.AIOKafkaConsumerThread):
         records = await super()._fetch_records(consumer, active_partitions, **options)
         return {tp: (records.get(tp, []), state.position) for tp, state in self.positioned()}
 
+    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+        """Each offset names its raw topic, as a late commit may land on one that was made again."""
+        incarnation, owned = cast(_Transport, self.transport).incarnation, self.assignment()
+        named = {
+            TopicPartition(*tp): (at, incarnation) for tp, at in offsets.items() if tp in owned
+        }
+        try:
+            await self._ensure_consumer().commit(named)
+        except (CommitFailedError, IllegalStateError):
+            return False  # The partitions have moved on. Their marks keep the totals exact.
+        return True
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        committed: dict[TP, int] = await self.call_thread(self._seek_to_committed)
+        return committed
+
+    async def _seek_to_committed(self) -> dict[TP, int]:
+        consumer = self._ensure_consumer()
+        ours = ("", cast(_Transport, self.transport).incarnation)
+        found = await consumer._coordinator.fetch_committed_offsets(consumer.assignment())
+        committed = {tp: offset for tp, (offset, topic) in found.items() if topic in ours}
+        for tp in consumer.assignment():
+            # Offset 0 may have expired, and the consumer then goes to the oldest one by itself.
+            consumer.seek(tp, committed.setdefault(tp, 0))
+        return committed
+
     def positioned(self) -> list[tuple[TP, Any]]:
         """The state of each assigned partition that has a position."""
         subscription = self._consumer and self._consumer._subscription.subscription
         assignment = subscription and subscription.assignment
         states = [(tp, assignment.state_value(tp)) for tp in assignment.tps] if assignment else []
         return [(tp, state) for tp, state in states if state.has_valid_position]
+
+    async def _wakeup_timer_in_thread(self) -> None:
+        """Faust logs an error whenever a busy machine makes this late. `Driver.check` watches."""
+        await super()._wakeup_timer_in_thread()
+        self.last_wakeup_at = 0.0
 
     async def check_group(self) -> None:
         """A fatal error of the consumer group would otherwise leave the worker idle for ever."""
@@ -81,6 +118,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
 class _Consumer(stock.Consumer):
     """Polls only when every batch is acknowledged, which bounds memory and keeps commits simple."""
 
+    logger = _LOG
     _thread: _Thread
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -141,7 +179,7 @@ class _Consumer(stock.Consumer):
     async def seek_to_committed(self) -> Mapping[TP, int]:
         async with self._position:
             committed = await super().seek_to_committed()
-            self.acknowledged = {tp: max(offset or 0, 0) for tp, offset in committed.items()}
+            self.acknowledged = dict(committed)
             self.pending = {}
             self.polled_at = time.monotonic()
             self._idle.set()
@@ -157,9 +195,12 @@ class _Consumer(stock.Consumer):
 class _Transport(stock.Transport):
     Consumer = _Consumer
     kafka_options: dict[str, Any]
+    incarnation: str
 
 
 class _App(faust.App):
+    logger = _LOG
+
     class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
         enable_kafka_producer = False
         enable_web = False
@@ -175,8 +216,12 @@ class Driver:
         self,
         connection: Connection,
         workspace: Workspace,
+        incarnation: str,
         handle: Callable[[Batch], Awaitable[None]],
     ) -> None:
+        # aiokafka copies each record into a dataclass, which costs more than decoding it did.
+        # The decoded record has the same offset, timestamp, key, value and headers.
+        PartitionRecords._consumer_record = lambda _, tp, record: record
         self.failure: asyncio.Future[Exception] = asyncio.Future()
         self._app = app = _App(
             workspace.group,
@@ -188,7 +233,7 @@ class Driver:
             broker_session_timeout=SESSION_SECONDS,
         )
         app.transport = transport = _Transport(app.conf.broker, app)
-        transport.kafka_options = connection.kafka_options()
+        transport.kafka_options, transport.incarnation = connection.kafka_options(), incarnation
 
         @app.agent(app.topic(workspace.topic("raw"), schema=_AsItIs()), name="score")
         async def score(stream: Any) -> None:

@@ -55,7 +55,7 @@ class Metrics:
             counter.inc(count)
         for letter in dead:
             self._dead[letter.cause].inc()
-        arrivals = np.array([record.timestamp for record in records])
+        arrivals = np.array([record.timestamp or -1 for record in records])
         waits = np.maximum(time.time() - arrivals[arrivals >= 0] / 1000, 0)
         buckets = np.searchsorted(LATENCY_SECONDS, waits)
         self._latencies += np.bincount(buckets, minlength=len(self._latencies))

@@ -14,7 +14,8 @@ from moodwire.stream.partitioner import by_partition
 from moodwire.stream.workspace import Topic, Workspace
 
 BATCH_BYTES = 512 << 10
-COMPRESSION = "zstd"
+# It costs a third of the time of zstd, and aiokafka runs lz4 at its slowest level.
+COMPRESSION = "snappy"
 
 
 class Output(NamedTuple):

@@ -50,7 +50,7 @@ class Scorer:
         if due := now - self._chores_at > 1:
             self._chores_at = now
             step.watches.reload()
-        results = _run_around_poison(step, records, partition)
+        results = run_around_poison(step, records, partition)
         if due and results.posts:
             sample = results.posts[:: len(results.posts) // DRIFT_POSTS + 1]
             self._metrics.drift(step.bundle.drift([post.text for post in sample]))
@@ -92,7 +92,7 @@ class Scorer:
         return bundle
 
 
-def _run_around_poison(step: Step, records: Sequence[Raw], partition: int) -> Results:
+def run_around_poison(step: Step, records: Sequence[Raw], partition: int) -> Results:
     """A record that makes the step fail becomes a dead letter, or it would stop every worker."""
     try:
         return step.run(records, partition)
@@ -102,7 +102,7 @@ def _run_around_poison(step: Step, records: Sequence[Raw], partition: int) -> Re
         results = Results()
         if len(records) > 1:
             for half in (records[: len(records) // 2], records[len(records) // 2 :]):
-                for name, found in vars(_run_around_poison(step, half, partition)).items():
+                for name, found in vars(run_around_poison(step, half, partition)).items():
                     getattr(results, name).extend(found)
             return results
         # If a harmless post fails too, the fault is not in the record, and this raises.

@@ -58,6 +58,8 @@ class WorkerSettings:
     """The address that the page, /metrics and /health listen on. They have no login."""
     port: int = 6066
     """Their port. 0 takes any free one."""
+    hostnames: str = ""
+    """Names that they also answer to, with commas between. IP addresses and localhost always do."""
     watches: Path | None = None
     """A file of watches, read again whenever it changes."""
     geojson: Path | None = None

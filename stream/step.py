@@ -20,14 +20,14 @@ AHEAD_SECONDS = 5 * 60
 
 
 class Raw(Protocol):
-    """A record of the raw topic. `timestamp` is in milliseconds, and negative if there is none."""
+    """A record of the raw topic. `timestamp` is in milliseconds."""
 
     @property
     def offset(self) -> int: ...
     @property
     def value(self) -> bytes | None: ...
     @property
-    def timestamp(self) -> int: ...
+    def timestamp(self) -> int | None: ...
 
 
 class Line(NamedTuple):
@@ -35,7 +35,7 @@ class Line(NamedTuple):
 
     offset: int
     value: bytes
-    timestamp: int = -1
+    timestamp: int | None = None
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _name(partition: int | None, offset: int, index: int) -> str:
 
 def _believable_time(post: Post, record: Raw, now: float) -> datetime:
     """The post's own time, unless it has none or lies ahead of its arrival."""
-    arrival = record.timestamp / 1000
+    arrival = (record.timestamp or -1) / 1000
     if not 0 <= arrival <= now + AHEAD_SECONDS:
         arrival = now
     if post.time is not None and post.time.timestamp() <= arrival + AHEAD_SECONDS:

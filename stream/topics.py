@@ -59,9 +59,9 @@ class Topics:
                 raise MoodwireError("Kafka accepted the new topics, but does not list them.")
             time.sleep(0.05)
 
-    def incarnation(self) -> str:
-        """The raw topic's id, which changes when the topic is deleted and made again."""
-        return str(self._existing("raw").topic_id)
+    def incarnation(self, kind: Topic = "raw") -> str:
+        """A topic's id, which changes when the topic is deleted and made again."""
+        return str(self._existing(kind).topic_id)
 
     def end_offsets(self) -> dict[int, int]:
         """The end offset of each raw partition that holds records."""

@@ -122,22 +122,29 @@ async def _begin(request: web.Request, content_type: str) -> web.StreamResponse:
     return response
 
 
-def _is_loopback(host: str | None) -> bool:
+def _is_address(host: str | None) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+        ipaddress.ip_address(host or "")
     except ValueError:
         return False
+    return True
 
 
 @asynccontextmanager
 async def serving(
     settings: WorkerSettings, routes: Iterable[web.AbstractRouteDef]
 ) -> AsyncIterator[None]:
+    names = {
+        "localhost",
+        *f"{settings.host},{settings.hostnames}".lower().replace(",", " ").split(),
+    }
+
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         # Any site could otherwise read the posts, by pointing a name of its own at 127.0.0.1.
-        if _is_loopback(settings.host) and not _is_loopback(request.url.host):
-            raise web.HTTPForbidden(text="Ask for this page as localhost or 127.0.0.1.")
+        host = request.url.host
+        if not (_is_address(host) or host in names or request.path == "/health"):
+            raise web.HTTPForbidden(text="Ask by IP address, or list this name in --hostnames.")
         try:
             return await handler(request)
         except RedisError:

@@ -83,7 +83,9 @@ class Worker:
             incarnation = self._topics.incarnation()
             ledger = Ledger(redis, setup.workspace, incarnation, setup.totals, setup.retention)
             self._batches = await self._make_batches(ledger, producer)
-            self._driver = Driver(setup.connection, setup.workspace, self._batches.handle)
+            self._driver = Driver(
+                setup.connection, setup.workspace, incarnation, self._batches.handle
+            )
             self._publisher = RegionsPublisher(redis, setup.workspace, producer)
             self._metrics.lag = self._driver.lag
             await stack.enter_async_context(serving(setup.worker, self._routes(redis)))

@@ -69,8 +69,10 @@ local function write(span, windows)
     call('ZADD', starts, start, start)
     call('ZADD', expiries, expiry, start)
   end
-  call('EXPIREAT', starts, expiry)
-  call('EXPIREAT', expiries, expiry)
+  -- An older window outlives these if the retention has been shortened.
+  local last = call('ZRANGE', expiries, -1, -1, 'WITHSCORES')[2]
+  call('EXPIREAT', starts, last)
+  call('EXPIREAT', expiries, last)
 end
 
 if #batch.minutes > 0 then

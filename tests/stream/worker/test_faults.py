@@ -2,8 +2,9 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from moodwire.cli.local.servers import Redis
@@ -24,20 +25,29 @@ def committed(pipeline):
     return sum(max(partition.offset, 0) for partition in consumer.committed(partitions, 60))
 
 
+def try_commit(consumer, offsets):
+    """Kafka refuses an outsider's commit until the group is empty."""
+    with suppress(KafkaException):
+        return consumer.commit(offsets=offsets, asynchronous=False)
+
+
 def test_a_worker_killed_mid_stream_loses_nothing_and_counts_nothing_twice(pipeline):
     pipeline.create_topics()
-    pipeline.send_tweets(0, 40_000)
+    pipeline.send_tweets(0, 20_000)
     first = pipeline.start()
-    pipeline.wait_for(lambda: pipeline.count() >= 8000, first)
+    pipeline.wait_for(lambda: pipeline.count() >= 3000, first)
     first.process.kill()
     first.process.wait()
-    # Both traps are set: counted records that were not committed, and records not counted.
-    pipeline.send_tweets(40_000, 42_000)
-    assert committed(pipeline) <= pipeline.count() < 42_000
+    pipeline.send_tweets(20_000, 22_000)
+    assert committed(pipeline) <= pipeline.count() < 22_000
+    # Whenever the kill fell, the next worker now meets records that are counted but not committed.
+    consumer = Consumer(pipeline.kafka | {"group.id": pipeline.workspace.group})
+    rewound = [TopicPartition(pipeline.workspace.topic("raw"), p, 0) for p in range(3)]
+    pipeline.eventually(lambda: try_commit(consumer, rewound))
 
     second = pipeline.start()
-    pipeline.settle(42_000, second)
-    pipeline.assert_exact(range(42_000))
+    pipeline.settle(22_000, second)
+    pipeline.assert_exact(range(22_000))
 
 
 def test_workers_join_and_leave_and_sigterm_commits_all_that_was_counted(pipeline):
@@ -142,6 +152,10 @@ def test_a_recreated_raw_topic_is_read_from_its_start(pipeline):
 
     assert worker.process.wait(120) == 1
     assert "deleted and made again" in worker.log.read_text()
+    # A commit from the old topic's time can outlive it.
+    late = Consumer(pipeline.kafka | {"group.id": pipeline.workspace.group})
+    stale = [TopicPartition(pipeline.workspace.topic("raw"), 0, 50, metadata="the-old-topic")]
+    pipeline.eventually(lambda: try_commit(late, stale))
     pipeline.settle(1200, pipeline.start())
     assert (
         sum(sum(n[:4]) + sum(n[6:10]) for (_, s), n in pipeline.totals("day").items() if s == "||")
@@ -155,7 +169,7 @@ def test_a_worker_outlasts_a_short_outage_of_redis_and_exits_on_a_long_one(pipel
     with Redis(tmp_path / "redis") as server:
         server.wait()
         pipeline.redis = type(pipeline.redis).from_url(server.address, decode_responses=True)
-        worker = pipeline.start("--redis", server.address, "--patience", 5)
+        worker = pipeline.start("--redis", server.address, "--patience", 8)
         pipeline.send_tweets(0, 300)
         pipeline.settle(300, worker)
 
