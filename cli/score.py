@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from moodwire.cli import terminal
 from moodwire.cli.model_choice import ModelChoice
-from moodwire.cli.options import Flat
+from moodwire.cli.options import section
 from moodwire.cli.score_output import Csv, JsonLines, Output, Table
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileOptions, FileRecord, InputFile
@@ -30,8 +30,8 @@ def score(
     explain: bool = False,
     watches: Path | None = None,
     geojson: Path | None = None,
-    model: Flat[ModelChoice] = ModelChoice(),
-    options: Flat[FileOptions] = FileOptions(),
+    model: Annotated[ModelChoice, section("Model")] = ModelChoice(),
+    options: Annotated[FileOptions, section("Reading files")] = FileOptions(),
 ) -> int:
     """Score a file or a text, with no servers.
 

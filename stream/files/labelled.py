@@ -114,7 +114,9 @@ def _rows(file: InputFile, options: LabelOptions) -> Iterator[_Row]:
             if isinstance(item, Post):
                 yield _Row(record.line, item, labels.label_key(label_of(record)))
             elif isinstance(item, Unreadable):
-                yield _Row(record.line, None, fault=item.reason)
+                # A row that fails only by its date still tells which numbers the file uses.
+                label = label_of(record) if item.cause == "invalid_time" else None
+                yield _Row(record.line, None, labels.label_key(label), item.reason)
 
 
 def _label_reader(file: InputFile, options: LabelOptions) -> Callable[[FileRecord], object]:

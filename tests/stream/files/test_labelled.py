@@ -47,6 +47,10 @@ def test_a_late_number_can_make_a_scheme_ambiguous(labels):
         labels(table(*[0, 4] * 500, 3))
 
 
+def test_a_row_with_a_bad_date_still_counts_towards_the_scheme(labels):
+    assert labels("text,label,date\na,-1,\nb,0,\nc,1,03/07/2019\n") == [NEG, NEU, 4]
+
+
 def test_given_meanings_are_used_and_other_labels_are_bad_rows(labels):
     found = labels(table(0, "1.0", "Joy", 7, "spam"), labels="0=neutral,1=NEG,joy=positive")
     assert found == [NEU, NEG, POS, 5, 6]
