@@ -78,7 +78,7 @@ class Store:
         return self.load(self.serving())
 
     def manifest(self, version: str | None) -> Manifest:
-        with self._reading(version) if version else STARTER.open("rb") as file:
+        with STARTER.open("rb") if version is None else self._reading(version) as file:
             return read_manifest(file)
 
     def base(self, version: str | None) -> str | None:

@@ -39,7 +39,6 @@ _ADD_AUTO = """
 INSERT OR IGNORE INTO posts (key, mark, human, label, id, author, arrived, text)
 SELECT :mark, :mark, 0, :label, :id, :author, :arrived, :text
 WHERE NOT EXISTS (SELECT 1 FROM deletions WHERE id = :id)
-  AND (SELECT count(*) FROM posts WHERE author = :author) < :cap
 """
 _ADD_HUMAN = """
 INSERT OR REPLACE INTO posts (key, mark, human, label, id, arrived, text)
@@ -111,10 +110,19 @@ class Corpus:
             )
         ]
         found = marks([post.text for post, _ in kept])
+        capped = 0
         for (post, arrived), mark in zip(kept, found, strict=True):
-            row = {"mark": mark, "arrived": arrived, "cap": self._settings.author_cap}
-            texts = {"label": post.label, "id": post.id, "author": post.author, "text": post.text}
-            self._db.execute(_ADD_HUMAN if post.by == "human" else _ADD_AUTO, row | texts)
+            if post.by == "auto" and post.author and self._is_full(post.author):
+                capped += 1
+                continue
+            row = {"mark": mark, "arrived": arrived, "label": post.label, "text": post.text}
+            names = {"id": post.id, "author": post.author}
+            self._db.execute(_ADD_HUMAN if post.by == "human" else _ADD_AUTO, row | names)
+        self._set_note("capped", self.capped() + capped)
+
+    def capped(self) -> int:
+        """How many posts the cap on authors has kept out since the last refit."""
+        return int(self._note("capped") or 0)
 
     def delete(self, ids: Iterable[str]) -> None:
         """The ids are remembered, since a deletion can arrive before its post."""
@@ -164,11 +172,18 @@ class Corpus:
         """What `examples` last gave is no longer new."""
         with self.changing():
             self._set_note("seen", self._read_to)
+            self._set_note("capped", 0)
 
     def counts(self) -> dict[tuple[bool, Class], int]:
         """The number of posts, by whether a person labelled them and by label."""
         rows = self._db.execute("SELECT human, label, count(*) FROM posts GROUP BY human, label")
         return {(bool(human), label): count for human, label, count in rows}
+
+    def _is_full(self, author: str) -> bool:
+        (count,) = self._db.execute(
+            "SELECT count(*) FROM posts WHERE author = ?", [author]
+        ).fetchone()
+        return bool(count >= self._settings.author_cap)
 
     def _oldest(self) -> float:
         # Text goes a little early, since nothing is trimmed while a refit runs.

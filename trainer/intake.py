@@ -11,6 +11,7 @@ from confluent_kafka import Message
 from moodwire.stream.connection import Connection
 from moodwire.stream.records import Deleted, Labeled, Scored
 from moodwire.stream.tail import Tail
+from moodwire.stream.topics import Topics
 from moodwire.stream.workspace import Workspace
 from moodwire.trainer.corpus import Corpus
 from moodwire.trainer.examples import distinct
@@ -29,21 +30,19 @@ def catch_up(connection: Connection, workspace: Workspace, corpus: Corpus) -> No
 
     The offsets live in the corpus, not in a consumer group, so every trainer reads everything.
     """
+    topics = Topics(connection, workspace)
     for kind in ("labeled", "deleted"):
         with Tail(connection, workspace, kind) as tail:
-            ends = tail.ends()
-            # An offset past the end belongs to a topic that has since been made anew.
-            read = corpus.offsets(tail.topic)
-            starts = {part: offset for part, offset in read.items() if offset <= ends.get(part, 0)}
-            for count, batch in enumerate(_batches(tail.between(starts, ends)), 1):
+            # By the topic's id too, since one that is made anew counts from zero again.
+            topic = f"{tail.topic}/{topics.incarnation(kind)}"
+            messages = tail.between(corpus.offsets(topic), tail.ends())
+            for count, batch in enumerate(_batches(messages), 1):
                 with corpus.changing():
                     if kind == "labeled":
                         corpus.add(_decode(batch, Labeled))
                     else:
                         corpus.delete(gone.id for gone, _ in _decode(batch, Deleted))
-                    corpus.move(
-                        tail.topic, {m.partition() or 0: (m.offset() or 0) + 1 for m in batch}
-                    )
+                    corpus.move(topic, {m.partition() or 0: (m.offset() or 0) + 1 for m in batch})
                 if count % _BATCHES_BETWEEN_TRIMS == 0:
                     corpus.trim()
 

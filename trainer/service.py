@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NoReturn
 
+from msgspec.structs import replace
 from prometheus_client import start_http_server
 
 from moodwire.models.errors import MoodwireError
@@ -71,6 +72,10 @@ class Trainer:
             gate_file=self._gate_file,
             from_nothing=self._selection.from_nothing,
         )
+        if capped := self._corpus.capped():
+            cap = self._settings.author_cap
+            flood = f"{capped:,} posts were left out, past the cap of {cap} an author."
+            verdict = replace(verdict, reason=f"{verdict.reason} {flood}")
         if verdict.outcome != "skipped":
             self._corpus.mark_seen()
         log.info("Refit %s. %s Serving: %s.", verdict.outcome, verdict.reason, verdict.model)
