@@ -14,7 +14,7 @@ from moodwire.models.members import MEMBERS
 from moodwire.models.vocabulary import Vocabulary
 from moodwire.trainer.lessons import Lessons
 from moodwire.trainer.recipes import linear, words
-from moodwire.trainer.recipes.networks import Course, Networks
+from moodwire.trainer.recipes.networks import NETWORKS, Course, Networks
 from moodwire.trainer.recipes.vote import fit_vote
 
 
@@ -30,7 +30,7 @@ class Pace:
 
 
 FROM_NOTHING = Pace(epochs=3, layers=3e-3, words=0.05, tfidf=0.5, least_count=3)
-FINE_TUNING = Pace(epochs=2, layers=3e-4, words=0.05, tfidf=0.2, least_count=5)
+FINE_TUNING = Pace(epochs=1, layers=3e-4, words=0.05, tfidf=0.2, least_count=5)
 _STRONG = (-0.85, 0.85)
 # Small files get more passes, up to about this many lessons seen.
 _FEWEST_LESSONS, _MOST_EPOCHS = 20_000, 12
@@ -41,6 +41,7 @@ def fit(
     start: Bundle | None,
     *,
     held_out: Lessons | None = None,
+    anchor: Bundle | None = None,
     pace: Pace | None = None,
     warm_up: Lessons | None = None,
     encoder: words.Encoder | None = None,
@@ -50,6 +51,7 @@ def fit(
 
     The vote is fitted on `held_out`, and stays as it was without it. The networks go once through
     `warm_up` first. An `encoder` adds to the word vectors of a bundle trained from nothing.
+    With an `anchor`, each member learns only how the lessons differ from that bundle's vote.
     """
     pace = pace or (FINE_TUNING if start else FROM_NOTHING)
     tokens = lessons.tokens()
@@ -75,13 +77,15 @@ def fit(
         networks.train(Course(first, warm_up.targets, warm_up.weights, 1, pace.layers), pace.words)
     batch = lookup.encode(tokens)
     epochs = max(pace.epochs, min(_FEWEST_LESSONS // len(lessons), _MOST_EPOCHS))
-    networks.train(Course(batch, lessons.targets, lessons.weights, epochs, pace.layers), pace.words)
+    targets = lessons.by_member(anchor) if anchor else dict.fromkeys(MEMBERS, lessons.targets)
+    stacked = np.stack([targets[name] for name in NETWORKS])
+    networks.train(Course(batch, stacked, lessons.weights, epochs, pace.layers), pace.words)
     vocabulary = Vocabulary.of(known, familiar, networks.vectors())
 
     means = linear.mean_vectors(batch, vocabulary.vectors())
-    maxent = linear.fit_word2vec(means, lessons.targets, lessons.weights, seed)
+    maxent = linear.fit_word2vec(means, targets["word2vec"], lessons.weights, seed)
     before = start.parts["tfidf"] if start else None
-    tfidf = linear.fit_tfidf(tokens, lessons.targets, lessons.weights, before, pace.tfidf, seed)
+    tfidf = linear.fit_tfidf(tokens, targets["tfidf"], lessons.weights, before, pace.tfidf, seed)
     parts = networks.arrays() | {
         "vocabulary": vocabulary.arrays,
         "word2vec": linear.word2vec_arrays(maxent),

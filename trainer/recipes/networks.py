@@ -21,7 +21,10 @@ _DROPOUT = 0.15
 
 
 class Course(NamedTuple):
-    """Lessons as ids, how often to go through them, and the first learning rate."""
+    """Lessons as ids, how often to go through them, and the first learning rate.
+
+    `targets` is one array for both networks, or a stack with one for each.
+    """
 
     batch: Batch
     targets: Floats
@@ -97,7 +100,7 @@ class Networks:
             kept = torch.rand(len(rows), 1, VECTOR_SIZE) > _DROPOUT
             inputs = nn.functional.embedding(places, vectors) * (kept / (1 - _DROPOUT))
             logs = torch.stack([net(inputs).log_softmax(dim=1) for net in self.networks.values()])
-            torch.autograd.backward(-(logs * targets[rows]).sum())
+            torch.autograd.backward(-(logs * targets[..., rows, :]).sum())
             optimizer.step()
             optimizer.zero_grad()
             assert corrections.grad is not None
