@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := models stream trainer cli
 
-.PHONY: help install run test lint format constraints clean
+# uv writes no bytecode, so without Python's own every command would compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help install run test lint format settings constraints clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -28,6 +31,9 @@ format: install ## Format the code, and fix what ruff can
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+settings: install ## Write the tables of docs/settings.md from the code
+	$(BIN)/python tests/cli/test_settings.py
+
 constraints: $(BIN)/uv ## Pin what pyproject.toml needs; ARGS=--upgrade takes the newest
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
 		--no-header --no-annotate pyproject.toml -o constraints.txt $(ARGS)
@@ -44,5 +50,6 @@ $(BIN)/uv:
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	@$(BIN)/uv pip install --python $(BIN)/python --constraints constraints.txt --editable '.[dev]' >&2
 	@echo 'Compiling the scoring kernels, once' >&2
-	@$(BIN)/python -P -c 'from moodwire.models import load; load().score(["hello"])'
+	@$(BIN)/moodwire score --text hello >/dev/null
+	@$(BIN)/python -P -c 'import moodwire.cli.up, moodwire.stream.worker'
 	@touch $@

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from rich.console import Console
 
 from moodwire.cli.local.process import interrupted_by_signals
-from moodwire.cli.options import Flat
+from moodwire.cli.options import section
 from moodwire.cli.sources.feeder import Feeder, FeedSettings, Sources
 from moodwire.cli.sources.live import Live
 from moodwire.models.errors import MoodwireError
@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 
 def feed(
     *source: Annotated[str, Parameter(allow_config=False)],
-    settings: Flat[FeedSettings] = FeedSettings(),
-    live: Flat[Live] = Live(),
-    options: Flat[FileOptions] = FileOptions(),
-    workspace: Flat[Workspace] = Workspace(),
-    connection: Flat[Connection] = Connection(),
-    topics: Flat[TopicSettings] = TopicSettings(),
-    retention: Flat[Retention] = Retention(),
+    settings: Annotated[FeedSettings, section("Sources")] = FeedSettings(),
+    live: Annotated[Live, section("Sources")] = Live(),
+    options: Annotated[FileOptions, section("Reading files")] = FileOptions(),
+    workspace: Annotated[Workspace, section("Workspace")] = Workspace(),
+    connection: Annotated[Connection, section("Servers")] = Connection(),
+    topics: Annotated[TopicSettings, section("Workspace")] = TopicSettings(),
+    retention: Annotated[Retention, section("Workspace")] = Retention(),
 ) -> None:
     """Send files or live streams to the raw topic.
 

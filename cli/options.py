@@ -16,6 +16,11 @@ T = TypeVar("T")
 Flat = Annotated[T, Parameter(name="*")]
 
 
+def section(title: str) -> Parameter:
+    """Flattens like `Flat`, and lists the flags under this title in the help."""
+    return Parameter(name="*", group=title)
+
+
 def variables(*settings: "DataclassInstance") -> dict[str, str]:
     """The settings as variables for a child process. Other users could see its arguments."""
     return {

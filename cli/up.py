@@ -16,16 +16,17 @@ from cyclopts import Parameter
 
 from moodwire.cli.app import TRAIN_EXTRA
 from moodwire.cli.local.process import Child, interrupted_by_signals
-from moodwire.cli.options import Flat, variables
+from moodwire.cli.options import Flat, section, variables
 from moodwire.cli.pipeline.display import Display
 from moodwire.cli.pipeline.home import MEMORY, servers, temporary_workspace, tidied
 from moodwire.cli.pipeline.observer import SAVED, Observer
 from moodwire.cli.pipeline.services import is_healthy, service, usable_port
+from moodwire.cli.sources.demo import WATCHES
 from moodwire.cli.sources.feeder import LIVE, Feeder, FeedSettings, Sources
 from moodwire.cli.sources.live import Live
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
-from moodwire.stream.files import FileOptions
+from moodwire.stream.files import FileOptions, LabelOptions
 from moodwire.stream.settings import Retention, TopicSettings, TotalsSettings, WorkerSettings
 from moodwire.stream.topics import create_topics
 from moodwire.stream.workspace import Workspace
@@ -69,17 +70,18 @@ class AskedWorkspace(Workspace):
 def up(
     *source: Annotated[str, Parameter(allow_config=False)],
     settings: Flat[UpSettings] = UpSettings(),
-    feed: Flat[FeedSettings] = FeedSettings(),
-    live: Flat[Live] = Live(),
-    options: Flat[FileOptions] = FileOptions(),
-    asked: Flat[AskedWorkspace] = AskedWorkspace(),
-    connection: Flat[Connection] = Connection(),
-    topics: Flat[TopicSettings] = TopicSettings(),
-    retention: Flat[Retention] = Retention(),
-    totals: Flat[TotalsSettings] = TotalsSettings(),
-    worker: Flat[WorkerSettings] = WorkerSettings(),
-    trainer: Flat[TrainerSettings] = TrainerSettings(),
-    selection: Flat[Selection] = Selection(),
+    feed: Annotated[FeedSettings, section("Sources")] = FeedSettings(),
+    live: Annotated[Live, section("Sources")] = Live(),
+    options: Annotated[FileOptions, section("Reading files")] = FileOptions(),
+    asked: Annotated[AskedWorkspace, section("Workspace")] = AskedWorkspace(),
+    connection: Annotated[Connection, section("Servers")] = Connection(),
+    topics: Annotated[TopicSettings, section("Workspace")] = TopicSettings(),
+    retention: Annotated[Retention, section("Workspace")] = Retention(),
+    totals: Annotated[TotalsSettings, section("Worker")] = TotalsSettings(),
+    worker: Annotated[WorkerSettings, section("Worker")] = WorkerSettings(),
+    trainer: Annotated[TrainerSettings, section("Trainer")] = TrainerSettings(),
+    selection: Annotated[Selection, section("Trainer")] = Selection(),
+    labels: Annotated[LabelOptions, section("Trainer")] = LabelOptions(),
 ) -> int:
     """Run the whole pipeline on this machine, on your sources or a demo stream.
 
@@ -96,6 +98,8 @@ def up(
     temporary = not asked.workspace and (
         settings.until_done or in_memory or "demo" in sources.names
     )
+    if not source and not worker.watches:
+        worker = replace(worker, watches=WATCHES)
     finished = not settings.until_done
     try:
         with interrupted_by_signals(), ExitStack() as stack:
@@ -110,7 +114,7 @@ def up(
             worker = replace(worker, port=usable_port(worker.host, worker.port))
             port = usable_port(trainer.trainer_host, trainer.trainer_port)
             shared = variables(workspace, connection, topics, retention)
-            learning = shared | variables(replace(trainer, trainer_port=port), selection)
+            learning = shared | variables(replace(trainer, trainer_port=port), selection, labels)
             children = [enter(service("worker", shared | variables(totals, worker, options)))]
             page = _announce(connection, workspace, worker, children[0], temporary=temporary)
             if trains and not settings.until_done:
@@ -213,4 +217,5 @@ def _refit(settings: dict[str, str]) -> None:
 def _serving(workspace: Workspace) -> str:
     from moodwire.models.store import Store
 
-    return Store(workspace.store_url).load_serving().version
+    store = Store(workspace.store_url)
+    return store.serving() or store.manifest(None).version

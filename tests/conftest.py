@@ -20,6 +20,9 @@ def _own_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(PREFIX)]:
             patch.delenv(name)
         patch.setenv(f"{PREFIX}HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv(f"{PREFIX}TRAINER_NICE", "0")
+        # Tests start many commands, each of which would otherwise compile its libraries anew.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
 
 

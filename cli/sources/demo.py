@@ -6,13 +6,14 @@ import random
 import time
 import tomllib
 from collections.abc import Iterator
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from moodwire.cli.sources.record import Record
 
+WATCHES = Path(__file__).with_name("demo-watches.toml")
 PER_SECOND = 50
 FINITE_POSTS = 3000
 MOOD_SWING_SECONDS = 600
@@ -30,7 +31,7 @@ def demo(*, finite: bool, speed: float | None = None) -> Iterator[Record]:
 
 def synthetic_posts() -> Iterator[dict[str, Any]]:
     """Each place's mood swings slowly, out of step with the others, so that charts move."""
-    book = tomllib.loads(files(__package__).joinpath("demo.toml").read_text("utf-8"))
+    book = tomllib.loads(Path(__file__).with_name("demo.toml").read_text("utf-8"))
     places = list(enumerate(book["places"]))
     dice = random.Random(0)
     for number in itertools.count():

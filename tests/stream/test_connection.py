@@ -7,6 +7,7 @@ import psutil
 import pytest
 import trustme
 from confluent_kafka.admin import (
+    AclBinding,
     AdminClient,
     ScramCredentialInfo,
     ScramMechanism,
@@ -50,8 +51,11 @@ def secured(tmp_path_factory, eventually):
         "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "PLAIN",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:ada",
+        "ssl.principal.mapping.rules": "RULE:^.*$/ada/",
     }
-    plain = JAAS.format("plain.PlainLoginModule", f'user_ada="{SECRET}"')
+    plain = JAAS.format("plain.PlainLoginModule", f'user_ada="{SECRET}" user_bob="{SECRET}"')
     scram = JAAS.format("scram.ScramLoginModule", "")
     for name, jaas in {
         "sasl_ssl.plain": plain,
@@ -157,12 +161,30 @@ def test_a_command_with_wrong_credentials_prints_one_line(secured, offline, comm
     assert WRONG not in line
 
 
-def test_the_pipeline_runs_on_a_secured_cluster_and_shows_no_secret(
+def allow(admin, user, kind, prefix, *operations):
+    rights = [
+        AclBinding(kind, prefix, "PREFIXED", f"User:{user}", "*", operation, "ALLOW")
+        for operation in operations
+    ]
+    for answer in admin.create_acls(rights).values():
+        answer.result()
+
+
+def test_the_pipeline_runs_with_the_documented_rights_and_shows_no_secret(
     secured, offline, workspace, tmp_path
 ):
     (posts := tmp_path / "posts.jsonl").write_text('{"text": "so happy :)"}\n' * 20)
-    own_topics = {"MOODWIRE_RAW_TOPIC": "acme.in", "MOODWIRE_SCORED_TOPIC": "acme.out"}
-    env = variables(secured.scram512) | own_topics | {"MOODWIRE_LOG": "debug"}
+    own = replace(workspace, raw_topic="acme.in", scored_topic="acme.out")
+    admin = AdminClient(secured.scram512.confluent_options())
+    for prefix in ("acme.", own.workspace):
+        allow(admin, "bob", "TOPIC", prefix, "READ", "WRITE", "DESCRIBE", "DESCRIBE_CONFIGS")
+    allow(admin, "bob", "GROUP", own.group, "READ")
+    allow(admin, "bob", "TRANSACTIONAL_ID", own.group, "WRITE")
+    env = variables(replace(secured.plain, kafka_user="bob"), own)
+    assert "have these topics created for you: acme.in" in offline.run("up", posts, **env).stderr
+
+    create_topics(secured.scram512, own)
+    env["MOODWIRE_LOG"] = "debug"
     log = tmp_path / "log"
     up = offline.start("up", posts, "--until-done", "--keep", "--no-trainer", log=log, **env)
     up.wait_until(lambda: '{"read"' in log.read_text(), 300)
@@ -173,9 +195,7 @@ def test_the_pipeline_runs_on_a_secured_cluster_and_shows_no_secret(
     assert json.loads(summary)["scored"] == 20
     assert "worker" in arguments
     assert SECRET not in log.read_text() + " ".join(arguments) + repr(secured.scram512)
-    topics = AdminClient(secured.scram512.confluent_options()).list_topics(timeout=60).topics
-    assert {"acme.in", "acme.out", workspace.topic("dead")} <= set(topics)
-    assert workspace.topic("raw") not in topics
+    assert workspace.topic("raw") not in admin.list_topics(timeout=60).topics
 
 
 def test_servers_that_are_not_there_get_one_clear_message(workspace):
