@@ -101,8 +101,7 @@ class Store:
     def publish(self, bundle: Bundle) -> None:
         """Store a bundle and serve it, unless another is pinned."""
         self.add(bundle)
-        self._extend(bundle.version)
-        self._prune()
+        self._prune(retired=self._extend(bundle.version))
 
     def use(self, version: str | None, *, pin: bool = True) -> None:
         """Serve a stored bundle. While it is pinned, no trainer replaces it."""
@@ -137,26 +136,30 @@ class Store:
     def _line(self) -> list[str | None]:
         return (self._read("line.json", _Line) or _Line()).versions
 
-    def _extend(self, version: str | None) -> None:
+    def _extend(self, version: str | None) -> list[str | None]:
+        """Put a version last in the line. Returns those that fall off its start."""
         try:
-            line = self._line()
+            line = [each for each in self._line() if each != version]
         except _UnusableError:
             line = []
-        line = [*(each for each in line if each != version), version][-self._keep :]
-        self._write("line.json", msgspec.json.encode(_Line(line)))
+        line.append(version)
+        self._write("line.json", msgspec.json.encode(_Line(line[-self._keep :])))
+        return line[: -self._keep]
 
-    def _prune(self) -> None:
-        """Keep the line, the pin, their bases, and the newest, which may be about to serve."""
-        newest = [manifest.version for manifest in self.history()[: self._keep]]
-        kept = {self.serving(), *self._line(), *newest}
+    def _prune(self, retired: list[str | None]) -> None:
+        """Remove what has left the line, and old strays. A new stray may be about to serve."""
+        settled = time.time() - _ABANDONED_SECONDS
+        old = [m.version for m in self.history()[self._keep :] if m.created.timestamp() < settled]
+        kept = {self.serving(), *self._line()}
         for version in list(kept):
             with suppress(_UnusableError):
                 kept.add(self.base(version))
-        for version in set(self._stored()) - kept:
-            self._remove(self._name(version))
+        for version in {*retired, *old} - kept:
+            if version:
+                self._remove(self._name(version))
         for name in self._list("partial"):
             started = name.partition("-")[0]
-            if started.isdigit() and int(started) < time.time() - _ABANDONED_SECONDS:
+            if started.isdigit() and int(started) < settled:
                 self._remove(f"partial/{name}")
 
     def _stored(self) -> list[str]:

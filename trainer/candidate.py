@@ -29,10 +29,10 @@ def fit_candidate(
     parts = [curriculum.from_auto_labels(learned, anchors, base), *([judged] if judged else [])]
     training, voting = curriculum.set_aside(Lessons.join(parts))
     parts = [training, curriculum.from_corrections(corrections)]
-    if base is None or not curriculum.knows_neutral(base):
+    anchor = base if base and curriculum.knows_neutral(base) else None
+    if not anchor:
         parts.append(curriculum.carriers_alone(learned))
-    candidate = fit(
-        Lessons.join(parts), start, held_out=voting if len(voting) >= _FEWEST_FOR_VOTE else None
-    )
+    vote_on = voting if len(voting) >= _FEWEST_FOR_VOTE else None
+    candidate = fit(Lessons.join(parts), start, held_out=vote_on, anchor=anchor)
     newest = held_out[:NEWEST_HELD_OUT]
     return candidate, Exam(held_out=newest, unlabelled=unseen, corrections=corrections)
