@@ -64,7 +64,7 @@ class AskedWorkspace(Workspace):
         self.lasting()
 
     def lasting(self) -> Workspace:
-        return Workspace(**vars(self) | {"workspace": self.workspace or Workspace.workspace})
+        return Workspace(**{name: value for name, value in vars(self).items() if value})
 
 
 def up(
