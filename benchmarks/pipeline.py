@@ -19,6 +19,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,14 @@ def install_peers() -> Path:
         subprocess.run([*pip, "-U", "-t", partial, "-r", wanted], check=True, stdout=sys.stderr)
         partial.rename(folder)
     return folder
+
+
+@contextmanager
+def local_servers(home: Path) -> Iterator[Connection]:
+    with Redis(home / "redis") as redis, Kafka(home / "kafka") as kafka:
+        redis.wait()
+        kafka.wait()
+        yield Connection(kafka=kafka.address, redis=redis.address)
 
 
 @dataclass(frozen=True)
@@ -194,10 +203,7 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     passes: dict[str, list[Pass]] = {name: [] for name in (WORKER, *PEERS)}
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
-        with Redis(home / "redis") as redis, Kafka(home / "kafka") as kafka:
-            redis.wait()
-            kafka.wait()
-            connection = Connection(kafka=kafka.address, redis=redis.address)
+        with local_servers(home) as connection:
             admin = AdminClient(connection.confluent_options() | {"log_level": 0})
             for turn in range(options.passes):
                 # One pass of the slowest is as long as all the others together.

@@ -116,6 +116,10 @@ class Totals:
         self, span: Span, starts: Sequence[int], chosen: str
     ) -> list[dict[bytes, bytes]]:
         async with self._redis.pipeline(transaction=False) as each:
+            if "*" not in chosen and "\\" not in chosen:
+                for start in starts:
+                    each.hget(self._key(f"{span}:{start}"), chosen)
+                return [{chosen.encode(): cell} if cell else {} for cell in await each.execute()]
             for start in starts:
                 each.hscan(self._key(f"{span}:{start}"), match=chosen, count=_WHOLE_HASH)
             return [window for _, window in await each.execute()]

@@ -22,9 +22,18 @@ TEXAS = Region("US", "US-TX", "profile")
 
 def post(number, at=NOON, score=0.5, region=TEXAS, lang="en", repost=False, watches=()):
     return Scored(
-        id=str(number), time=datetime.fromtimestamp(at, UTC), text=f"post {number}",
-        lang=lang, repost=repost, region=region, watches=watches, score=score,
-        grade=None, probs=None, auto_label=None, model="test",
+        id=str(number),
+        time=datetime.fromtimestamp(at, UTC),
+        text=f"post {number}",
+        lang=lang,
+        repost=repost,
+        region=region,
+        watches=watches,
+        score=score,
+        grade=None,
+        probs=None,
+        auto_label=None,
+        model="test",
         label="unknown" if score is None else "positive" if score > 0 else "negative",
     )
 
