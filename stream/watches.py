@@ -64,6 +64,9 @@ class Watches:
         if self._path is None or stamp == self._stamp:
             return
         self._stamp = stamp
+        # An editor empties the file for a moment as it saves.
+        if stamp and stamp[-1] == 0:
+            return
         try:
             self._matcher = _Matcher(_read(self._path))
         except MoodwireError as error:

@@ -62,8 +62,10 @@ class CustomRegions:
 def _name(feature: _Feature, number: int) -> str:
     name = {key.lower(): value for key, value in (feature.properties or {}).items()}.get("name")
     name = str(name).strip() if isinstance(name, str | int) else ""
-    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
-        raise ValueError(f'feature {number} needs a "name" of up to {MAX_NAME} characters')
+    if not 0 < len(name) <= MAX_NAME or min(name) < " ":
+        raise ValueError(
+            f'feature {number} needs a "name" of one line, up to {MAX_NAME} characters'
+        )
     return name
 
 

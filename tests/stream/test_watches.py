@@ -71,7 +71,7 @@ def test_a_changed_file_is_read_again_and_a_broken_one_changes_nothing(path, cap
     path.write_text('[Tea]\r\nmatch = ["tea"]\r\n', encoding="utf-8-sig")
     watches.reload()
     assert watches.match(["acme tea"]) == [("Tea",)]
-    for spoil in (lambda: path.write_text("[Tea"), path.unlink):
+    for spoil in (lambda: path.write_text(""), lambda: path.write_text("[Tea"), path.unlink):
         spoil()
         watches.reload()
         watches.reload()

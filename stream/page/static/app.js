@@ -54,7 +54,8 @@ async function refresh() {
     if (asked !== location.hash) return;
     view = answer;
     if (!view) notice("No posts yet. They will show here as they are scored.");
-    else if (view.whole_from > view.since) notice("Redis lost data: the marked windows may lack posts.");
+    else if (view.whole_from > view.since)
+      notice("Redis lost data: the marked windows may lack posts.");
     else notice("");
     // Drawing the same again would only drop the reader's selection.
     const state = JSON.stringify([asked, view, models]);

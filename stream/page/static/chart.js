@@ -13,7 +13,8 @@ export function drawChart(view, models) {
   const windows = Object.entries(view.series).map(([start, mood]) => ({ start: +start, ...mood }));
   const scored = windows.filter((window) => window.mean != null);
 
-  const edge = (window, sign) => Math.max(-1, Math.min(1, window.mean + sign * (window.margin ?? 1)));
+  const edge = (window, sign) =>
+    Math.max(-1, Math.min(1, window.mean + sign * (window.margin ?? 1)));
   const [least, most] = [Math.min, Math.max].map((pick, i) =>
     pick(i ? 0.05 : -0.05, ...scored.map((window) => edge(window, i ? 1 : -1))),
   );
@@ -72,7 +73,10 @@ export function drawChart(view, models) {
   const bar = Math.min(width * 0.7, 28);
   for (const window of windows) {
     const { start, posts, reposts } = window;
-    for (const [name, total] of [["reposts", posts + reposts], ["originals", posts]]) {
+    for (const [name, total] of [
+      ["reposts", posts + reposts],
+      ["originals", posts],
+    ]) {
       const height = (total / busiest) * (BOTTOM - VOLUME_TOP);
       const left = x(start) + (width - bar) / 2;
       add("rect", { class: name, x: left, width: bar, y: BOTTOM - height, height });

@@ -44,10 +44,12 @@ function outlines(codes, project) {
     ),
   );
   const [[left, right], [top, bottom]] = [0, 1].map((axis) =>
-    drawn.flat(2).reduce(
-      ([low, high], point) => [Math.min(low, point[axis]), Math.max(high, point[axis])],
-      [Infinity, -Infinity],
-    ),
+    drawn
+      .flat(2)
+      .reduce(
+        ([low, high], point) => [Math.min(low, point[axis]), Math.max(high, point[axis])],
+        [Infinity, -Infinity],
+      ),
   );
   const scale = 0.98 * Math.min(WIDTH / (right - left), HEIGHT / (bottom - top));
   const place = ([x, y]) => [

@@ -19,14 +19,24 @@ export function drawModels({ history, refit }) {
 
 function verdict({ sentiment, explanation }) {
   const { label, score } = sentiment;
-  if (score == null) return [html("p", {}, "Unknown: no words in a language that the model knows.")];
+  if (score == null)
+    return [html("p", {}, "Unknown: no words in a language that the model knows.")];
   const word = ([text, move]) =>
-    html("span", { class: `word ${side(move)}` }, html("bdi", {}, text), html("small", {}, signed(move)));
+    html(
+      "span",
+      { class: `word ${side(move)}` },
+      html("bdi", {}, text),
+      html("small", {}, signed(move)),
+    );
   const votes = Object.entries(explanation.members).map(
     ([name, probs]) => `${name} ${signed(probs.positive - probs.negative)}`,
   );
   return [
-    html("p", { class: `big ${label === "neutral" ? "" : side(score)}` }, `${label} ${signed(score)}`),
+    html(
+      "p",
+      { class: `big ${label === "neutral" ? "" : side(score)}` },
+      `${label} ${signed(score)}`,
+    ),
     html("div", { class: "words" }, explanation.words.slice(0, 10).map(word)),
     html("p", { class: "quiet" }, `Members: ${votes.join(" · ")}`),
   ];

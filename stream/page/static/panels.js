@@ -25,7 +25,13 @@ export function drawHeadline(view) {
   const all = unplaced + postsIn(isCountry);
   const verdict = mood.clear ? "a clear change" : "within the noise";
   const figure = (name, value, note, colour = "") =>
-    html("div", {}, html("dt", {}, name), html("dd", { class: `big ${colour}` }, value), html("dd", {}, quiet(note)));
+    html(
+      "div",
+      {},
+      html("dt", {}, name),
+      html("dd", { class: `big ${colour}` }, value),
+      html("dd", {}, quiet(note)),
+    );
   $("figures").replaceChildren(
     figure("Mood", signed(mood.mean), `${margin(mood)} from ${count(mood.scored)} scored`),
     figure(
@@ -53,7 +59,11 @@ function drawTable(id, key, rows, label, empty) {
     html(
       "th",
       { "aria-sort": name === order && "other" },
-      html("button", { id: `${id}-${name}`, onclick: () => choose({ sort: name }) }, name[0].toUpperCase() + name.slice(1)),
+      html(
+        "button",
+        { id: `${id}-${name}`, onclick: () => choose({ sort: name }) },
+        name[0].toUpperCase() + name.slice(1),
+      ),
     );
   const row = ([name, mood]) =>
     html(
@@ -63,7 +73,11 @@ function drawTable(id, key, rows, label, empty) {
         "td",
         {},
         html("i", { class: `dot ${shade(mood, "mean")}` }),
-        html("a", { id: `${id}:${name}`, href: link({ [key]: name === current ? null : name }) }, label(name)),
+        html(
+          "a",
+          { id: `${id}:${name}`, href: link({ [key]: name === current ? null : name }) },
+          label(name),
+        ),
       ),
       html("td", { title: `of ${count(mood.posts)} originals` }, count(mood.scored)),
       html("td", {}, signed(mood.mean), html("small", { class: "quiet" }, ` ${margin(mood)}`)),
@@ -121,7 +135,11 @@ export function drawReasons({ reasons, focus, step }) {
       "div",
       {},
       html("h3", { class: colour }, title),
-      html("div", { class: "words" }, words.length ? words.map(word) : quiet("No word stands out.")),
+      html(
+        "div",
+        { class: "words" },
+        words.length ? words.map(word) : quiet("No word stands out."),
+      ),
       html("ol", {}, posts.map(post)),
     );
   $("reasons").replaceChildren(

@@ -1,5 +1,6 @@
 import json
 import math
+from pathlib import Path
 
 import pycountry
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moodwire.models.errors import MoodwireError
+from moodwire.stream.payloads import PayloadReader
 from moodwire.stream.posts import Place, Post
 from moodwire.stream.regions import Locator, locator
 from moodwire.stream.regions.gazetteer import gazetteer
@@ -176,3 +178,16 @@ def test_a_bad_geojson_file_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(MoodwireError, match=cause):
         Locator(tmp_path / "bad.json")
+
+
+def test_the_payload_cases_get_their_regions():
+    lines = (Path(__file__).parents[1] / "payloads" / "cases.jsonl").read_text().splitlines()
+    checked = 0
+    for case in map(json.loads, lines):
+        items = PayloadReader().read(json.dumps(case["payload"]).encode())
+        posts = [item for item in items if isinstance(item, Post)]
+        for post, expected in zip(posts, case["expect"], strict=True):
+            for field in expected.keys() & {"country", "state"}:
+                assert getattr(Locator().locate(post), field, None) == expected[field], case["kind"]
+                checked += 1
+    assert checked >= 14
