@@ -125,7 +125,7 @@ def up(
                 sources,
                 connection,
                 workspace,
-                resume=not (temporary or in_memory),
+                resume=not temporary,
                 finite=settings.until_done,
                 lead=MEMORY_BYTES if in_memory else math.inf,
             )
@@ -186,7 +186,7 @@ def _announce(
     temporary: bool,
 ) -> str:
     """Says where everything is, and returns the page's address once it answers."""
-    log.info("Kafka: %s", connection.kafka)
+    log.info("Kafka: %s", ",".join(connection.brokers))
     log.info("Redis: %s", connection.redis_address)
     log.info(
         "Workspace: %s%s, with scored posts in the topic %s",

@@ -19,6 +19,8 @@ from moodwire.models.errors import MoodwireError
 
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 30
+# Marks the address of the cluster that `moodwire up --kafka memory` runs.
+IN_MEMORY = "memory://"
 
 _BROKER = re.compile(r"([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?")
 
@@ -95,7 +97,12 @@ class Connection:
             raise MoodwireError(
                 "No Kafka to use: run `moodwire up` first, or name your brokers with --kafka."
             )
-        return [broker.strip() for broker in self.kafka.split(",") if broker.strip()]
+        named = self.kafka.removeprefix(IN_MEMORY).split(",")
+        return [broker.strip() for broker in named if broker.strip()]
+
+    @property
+    def in_memory(self) -> bool:
+        return (self.kafka or "").startswith(IN_MEMORY)
 
     @property
     def security_protocol(self) -> str:

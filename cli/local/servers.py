@@ -12,7 +12,7 @@ from typing import Self
 from moodwire.cli.local import programs
 from moodwire.cli.local.process import Child, free_ports
 from moodwire.models.errors import MoodwireError
-from moodwire.stream.connection import Connection
+from moodwire.stream.connection import IN_MEMORY, Connection
 
 # The quick compiler and the plainest collector halve the start, and suffice for one machine.
 JVM_FLAGS = (
@@ -175,5 +175,5 @@ def memory_kafka() -> Iterator[str]:
 
     owner = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     [broker] = owner.list_topics(timeout=30).brokers.values()
-    yield f"{broker.host}:{broker.port}"
+    yield f"{IN_MEMORY}{broker.host}:{broker.port}"
     del owner

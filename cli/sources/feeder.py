@@ -86,7 +86,8 @@ class Feeder:
         finite: bool = False,
         lead: float = math.inf,
     ) -> None:
-        self._sources, self._resume, self._finite, self._lead = sources, resume, finite, lead
+        self._sources, self._finite, self._lead = sources, finite, lead
+        self._resume = resume and not connection.in_memory
         self._target = (connection, workspace, Topics(connection, workspace).raw_limit())
         self._stopping = threading.Event()
         self._free = threading.Event()
