@@ -14,6 +14,8 @@ from typing import Any, Self
 from moodwire.models.errors import MoodwireError
 
 GRACE_SECONDS = 30
+# Orphans all stop at once, so a worker may wait in vain for servers that have gone.
+ORPHAN_SECONDS = 10
 
 # -P keeps the current folder off the import path.
 MOODWIRE = (sys.executable, "-P", "-m", "moodwire.cli")
@@ -26,8 +28,8 @@ exec 3<&0 </dev/null
     trap '' TERM
     read -r _ <&3
     kill -TERM 0
-    tries={GRACE_SECONDS * 5}
-    while kill -0 $$ && [ $((tries -= 1)) -gt 0 ]; do sleep 0.2; done
+    (sleep {ORPHAN_SECONDS}; kill -KILL 0) &
+    while kill -0 $$; do sleep 0.2; done
     kill -KILL 0
 ) >/dev/null 2>&1 &
 exec "$@" 3<&-
