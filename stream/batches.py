@@ -76,6 +76,7 @@ class Batches:
     async def audit(self, acknowledged: dict[int, int]) -> None:
         """Notice a loss in Redis on partitions that no batch is passing through."""
         async with self._turn:
+            self._marks = {p: mark for p, mark in self._marks.items() if p in acknowledged}
             await self._restore(acknowledged)
 
     async def check_topic(self) -> None:

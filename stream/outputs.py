@@ -19,7 +19,7 @@ from moodwire.stream.totals.tally import tally
 
 OUTPUT_TOO_LARGE = "output_too_large"
 # What a dead letter needs besides the original bytes.
-_DEAD_OVERHEAD = 1024
+_DEAD_OVERHEAD = 4096
 
 _encode = msgspec.json.Encoder().encode
 

@@ -59,7 +59,7 @@ async def rebuild(
 ) -> AsyncGenerator[None, None]:
     """Bring each partition's mark up to its wanted offset. Yields whenever it has made progress.
 
-    It stops early if a mark moves under it, so the caller reads the marks again afterwards.
+    It gives up a partition whose mark moves under it, so the caller reads the marks again.
     """
     gaps = {p: _Gap(p, mark.offset, wanted) for p, (mark, wanted) in lost.items()}
     since = max(min(mark.time for mark, _ in lost.values()) - MARGIN_SECONDS, 0)
@@ -77,10 +77,8 @@ async def rebuild(
         while True:
             unfinished = {tp for tp in unfinished if await consumer.position(tp) < ends[tp]}
             consumer.pause(*set(ends) - unfinished)
-            for gap in gaps.values():
-                if not await gap.add(ledger, unfinished):
-                    return
-            if not unfinished:
+            gaps = {p: gap for p, gap in gaps.items() if await gap.add(ledger, unfinished)}
+            if not unfinished or not gaps:
                 return
             for tp, records in (await consumer.getmany(timeout_ms=1000)).items():
                 heard = time.monotonic()

@@ -16,6 +16,7 @@ from moodwire.stream.regions import Locator
 from moodwire.stream.watches import Watches
 
 DEAD_BYTES = 64 * 1024
+REASON_CHARS = 500
 AHEAD_SECONDS = 5 * 60
 
 
@@ -54,7 +55,7 @@ def dead_letter(record: Raw, origin: Origin, problem: Unreadable) -> Dead:
     value = record.value or b""
     return Dead(
         cause=problem.cause,
-        reason=problem.reason,
+        reason=problem.reason[:REASON_CHARS],
         origin=origin,
         size=len(value),
         raw=value[:DEAD_BYTES],

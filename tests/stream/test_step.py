@@ -10,10 +10,11 @@ import pytest
 
 from moodwire.models import load
 from moodwire.stream.payloads import PayloadReader
+from moodwire.stream.posts import Unreadable
 from moodwire.stream.records import Origin
 from moodwire.stream.regions import Locator
 from moodwire.stream.scorer import run_around_poison
-from moodwire.stream.step import Line, Step
+from moodwire.stream.step import Line, Step, dead_letter
 from moodwire.stream.watches import Watches
 
 ARRIVAL = 1_600_000_000
@@ -74,6 +75,11 @@ def test_every_field_of_the_raw_schema_is_read(step):
     (post,) = step.run([Line(0, json.dumps(raw).encode())]).scored
     assert (post.text, post.id, post.lang, post.region.state) == ("hi", "7", "en", "US-TX")
     assert post.time.timestamp() == ARRIVAL
+
+
+def test_a_dead_letter_is_small_whatever_its_record_and_reason():
+    letter = dead_letter(Line(0, b"x" * 10**6), Origin(0, 0, 0), Unreadable("x", "\0" * 10**6))
+    assert len(msgspec.json.encode(letter)) < 100_000
 
 
 class FailsOn:

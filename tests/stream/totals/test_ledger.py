@@ -115,6 +115,12 @@ def test_mean_and_error_are_right_in_every_span_however_the_posts_are_batched(bo
         assert total.originals.error == pytest.approx(error, rel=1e-4)
 
 
+def test_a_post_dated_in_the_year_one_is_totalled_like_any_other(books):
+    books.add([post(1, at=datetime.min.replace(tzinfo=UTC).timestamp())])
+    for span in SECONDS:
+        assert [total.start.year for total in books.summed(span)] == [1]
+
+
 def test_languages_are_a_bounded_set_and_odd_region_names_stay_names(books):
     langs = ["en", "EN-gb", "pt_BR", None, "a|b", "x" * 900, "é\n"]
     books.add([post(n, lang=lang) for n, lang in enumerate(langs)])

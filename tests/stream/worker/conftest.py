@@ -70,7 +70,9 @@ class Pipeline:
 
     def producer(self, **options):
         settings = {name.replace("_", "."): value for name, value in options.items()}
-        return Producer(self.kafka | {"message.max.bytes": 9 << 20, "enable.idempotence": True} | settings)
+        return Producer(
+            self.kafka | {"message.max.bytes": 9 << 20, "enable.idempotence": True} | settings
+        )
 
     def send(self, records, producer=None, partition=None):
         producer = self.producer() if producer is None else producer
