@@ -74,13 +74,16 @@ class Bench:
 
     def run(self, name: str, *arguments: str | Path) -> str:
         command = [*MOODWIRE, *arguments, "--workspace", name]
-        return subprocess.check_output(command, env=self.environment(name), text=True)
+        done = subprocess.run(command, env=self.environment(name), capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"moodwire {arguments[0]} failed:\n{done.stderr[-2000:]}")
+        return done.stdout
 
     def up(self, name: str, lines: Iterable[bytes], *flags: str) -> Report:
         """Stream the lines through the pipeline, and give the verdict on the refit."""
         file = self.folder / f"{name}-{time.time_ns()}.jsonl"
         file.write_bytes(b"".join(lines))
-        self.run(name, "up", file, "--until-done", *flags)
+        self.run(name, "up", file, "--until-done", "--port", "0", *flags)
         verdict = self.store(name).last_refit() or {}
         return {key: verdict.get(key) for key in ("outcome", "reason", "model")}
 

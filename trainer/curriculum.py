@@ -31,6 +31,7 @@ CORRECTION_REPEATS, CORRECTION_WEIGHT = 4, 3.0
 # How many posts that an earlier refit has seen are taught again.
 REPLAYED = 20_000
 _MOST_REPEATED = 40_000
+_HEAVIEST = 10
 _FEWEST_TO_CENTRE = 200
 _SIDES = np.array([-0.5, 0, 0.5])
 
@@ -122,11 +123,12 @@ def _to_teach(posts: Sequence[Example]) -> NDArray[np.intp]:
 
 def _weights(texts: Sequence[str], positive: Flags) -> Floats:
     """Each post by its carrier's noise, and then both classes to the same total."""
-    weights = np.array([own.weight if own else UNSEEN_CARRIER_WEIGHT for own in auto_labels(texts)])
+    found = auto_labels(texts)
+    weights: Floats = np.array([own.weight if own else UNSEEN_CARRIER_WEIGHT for own in found])
     for side in (positive, ~positive):
         if side.any():
             weights[side] *= weights.size / 2 / weights[side].sum()
-    return np.minimum(weights, 10)
+    return weights.clip(max=_HEAVIEST)
 
 
 def _readable(bundle: Bundle, texts: Sequence[str]) -> Flags:
@@ -139,7 +141,8 @@ def _readable(bundle: Bundle, texts: Sequence[str]) -> Flags:
 
 
 def _logits(probs: Floats, shifts: Floats) -> Floats:
-    return np.log(probs + 1e-6) + shifts[:, None] * _SIDES
+    logits: Floats = np.log(probs + 1e-6) + shifts[:, None] * _SIDES
+    return logits
 
 
 def _centre(before: Floats, logits: Floats) -> Floats:

@@ -75,6 +75,9 @@ def train(
     figures = (
         gate.compare(bundle, start, start, exam) if start else gate.against_chance(bundle, exam)
     )
+    if any(example.label == "neutral" for example in held_out):
+        # These labels know about neutral, so they have the right to move its share.
+        figures = [figure for figure in figures if figure.check != "neutral_share"]
     return Trained(bundle, len(human), len(taught), len(auto), figures)
 
 
@@ -98,6 +101,7 @@ def _gather(posts: Iterator[LabelledPost], *, everything: bool) -> tuple[list[Ex
     With `everything`, no post is auto-labelled, and all those without a label are kept.
     """
     others: dict[int, str] = {}
+    labelled = 0
     settings, most = (
         TrainerSettings(corpus_size=MOST_POSTS),
         MOST_POSTS if everything else MOST_UNLABELLED,
@@ -120,8 +124,9 @@ def _gather(posts: Iterator[LabelledPost], *, everything: bool) -> tuple[list[Ex
                     elif len(others) < most:
                         others.setdefault(mark, text)
                 corpus.add([(record, time.time()) for record in records])
-        if (found := sum(corpus.counts().values()) + len(others)) >= MOST_POSTS:
-            raise MoodwireError(f"{found:,} posts are too many: give fewer than {MOST_POSTS:,}.")
+                labelled += len(records)
+                if labelled + len(others) >= MOST_POSTS:
+                    raise MoodwireError(f"Training takes fewer than {MOST_POSTS:,} usable posts.")
         return corpus.examples(), list(others.values())
 
 

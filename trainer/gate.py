@@ -3,14 +3,15 @@
 import csv
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any, cast
+from typing import cast
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from moodwire.models.bundle import Bundle
-from moodwire.models.sentiment import NEUTRAL, Class
+from moodwire.models.sentiment import NEGATIVE, NEUTRAL, POSITIVE, Class
 from moodwire.trainer.evaluation import (
     UNKNOWN,
     Floats,
@@ -28,6 +29,8 @@ MIN_GAIN = 0.002
 MIN_LOSS = 0.005
 LARGE_LOSS = 0.03
 NEUTRAL_SHIFT = 0.05
+# Chance moves sentences near a border. It does not turn three round that had a score this clear.
+CLEAR_SCORE, REVERSALS = 0.4, 3
 
 
 class Exam(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,7 +64,8 @@ def compare(candidate: Bundle, serving: Bundle, base: Bundle, exam: Exam) -> lis
         for check, examples in papers.items()
         if examples
     ]
-    return [*comparisons, _neutral_share(bundles, [*exam.unlabelled, *(c.text for c in checks)])]
+    everyday = [*exam.unlabelled, *(check.text for check in checks)]
+    return [*comparisons, _sides(bundles, checks), _neutral_share(bundles, everyday)]
 
 
 def against_chance(candidate: Bundle, exam: Exam) -> list[Comparison]:
@@ -111,12 +115,18 @@ def _balance(examples: Sequence[Example]) -> Floats:
 
 def _paired(check: Check, marks: Sequence[Floats]) -> Comparison:
     ours, serving, base = marks
-    figures: tuple[Any, ...] = (check, len(ours), *(float(each.mean()) for each in marks))
-    change = _change(ours - serving)
-    if change != "loss" and _change(ours - base) == "loss":
-        return Comparison(*figures, change="loss", against="base")
+    found = Comparison(
+        check,
+        len(ours),
+        float(ours.mean()),
+        float(serving.mean()),
+        float(base.mean()),
+        _change(ours - serving),
+    )
+    if found.change != "loss" and _change(ours - base) == "loss":
+        return replace(found, change="loss", against="base")
     # The checks are few and never change, so a gain there could be had by luck, given enough tries.
-    return Comparison(*figures, change="level" if (check, change) == ("checks", "gain") else change)
+    return replace(found, change="level") if (check, found.change) == ("checks", "gain") else found
 
 
 def _change(differences: Floats) -> Change:
@@ -125,6 +135,21 @@ def _change(differences: Floats) -> Change:
     if -mean > min(max(noise, MIN_LOSS), LARGE_LOSS):
         return "loss"
     return "gain" if mean > max(noise, MIN_GAIN) else "level"
+
+
+def _sides(bundles: Sequence[Bundle], checks: Sequence[Example]) -> Comparison:
+    """A few common words turned round hardly move an average, so they are counted."""
+    polar = [check for check in checks if check.label != "neutral"]
+    signs = indices([check.label for check in polar]) - NEUTRAL
+    probs = np.stack([bundle.probs([check.text for check in polar]) for bundle in bundles])
+    ours, serving, base = (probs[..., POSITIVE] - probs[..., NEGATIVE]) * signs
+    shares = [float(np.mean(scores > 0)) for scores in (ours, serving, base)]
+    found = Comparison("sides", len(polar), shares[0], shares[1], shares[2], "level")
+    for against, theirs in (("serving", serving), ("base", base)):
+        lost = np.sum((theirs > CLEAR_SCORE) & (ours < 0))
+        if lost - np.sum((ours > CLEAR_SCORE) & (theirs < 0)) >= REVERSALS:
+            return replace(found, change="loss", against=against)
+    return found
 
 
 def _neutral_share(bundles: Sequence[Bundle], texts: Sequence[str]) -> Comparison:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from msgspec.structs import replace
@@ -56,7 +57,10 @@ class Trainer:
             except Exception as error:
                 log.error("%s", error, exc_info=not isinstance(error, MoodwireError))
                 if refitting:
-                    self._metrics.refit(Verdict("failed", str(error)), 0)
+                    failed = Verdict("failed", str(error))
+                    self._metrics.refit(failed, 0)
+                    with suppress(MoodwireError):  # the store may be what failed
+                        self._store.record_refit(failed.stored())
             if refitting:
                 due = time.monotonic() + pause
             time.sleep(min(CATCH_UP_SECONDS, max(due - time.monotonic(), 0)))

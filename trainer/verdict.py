@@ -6,12 +6,15 @@ from typing import Any, Literal
 import msgspec
 
 Outcome = Literal["promoted", "rejected", "skipped", "failed"]
-Check = Literal["agreement", "checks", "neutral_share", "corrections", "gate_file", "labels"]
+Check = Literal[
+    "agreement", "checks", "sides", "neutral_share", "corrections", "gate_file", "labels"
+]
 Change = Literal["gain", "level", "loss"]
 
 NAMES: dict[Check, str] = {
     "agreement": "agreement with held-out auto-labels",
     "checks": "recall on the behaviour checks",
+    "sides": "the share of behaviour checks on the right side",
     "neutral_share": "the share of neutral",
     "corrections": "recall on the corrections",
     "gate_file": "recall on the gate file",

@@ -40,6 +40,7 @@ class Scripted:
         (Scripted(HELD_OUT[400:790]), False, "No real gain"),
         (Scripted(HELD_OUT[:450]), False, "loss: agreement"),
         (Scripted(CHECKS[:12]), False, "loss: recall on the behaviour checks"),
+        (Scripted(CHECKS[:3]), False, "loss: the share of behaviour checks on the right side"),
         (Scripted(OWN[:12]), False, "loss: recall on the gate file"),
         (Scripted(neutral=300), False, "loss: the share of neutral"),
         (Scripted(neutral=500), False, "loss: the share of neutral"),

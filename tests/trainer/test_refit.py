@@ -46,7 +46,7 @@ def test_flipped_labels_hidden_among_a_true_gain_are_caught_by_the_gate(store, w
     honest = write.posts("positive", 600, ["happy"]) + write.posts("negative", 600, ["miserable"])
     verdict = run(store, flipped + honest + write.slang(200))
     changes = {figure.check: figure.change for figure in verdict.figures}
-    assert (changes["agreement"], changes["checks"]) == ("gain", "loss")
+    assert (changes["agreement"], changes["sides"]) == ("gain", "loss")
     assert (verdict.outcome, store.serving()) == ("rejected", None)
 
 

@@ -48,7 +48,9 @@ def test_slang_is_learned_from_the_stream(moodwire, workspace, write, tmp_path):
     ]
     file = tmp_path / "posts.jsonl"
     file.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    done = moodwire.run("up", file, "--until-done", timeout=900, MOODWIRE_TRAINER_NICE="0")
+    done = moodwire.run(
+        "up", file, "--until-done", "--port", "0", timeout=900, MOODWIRE_TRAINER_NICE="0"
+    )
     assert done.returncode == 0, done.stderr
 
     store = Store(workspace.store_url)
