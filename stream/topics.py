@@ -36,6 +36,8 @@ class Topics:
 
     def __init__(self, connection: Connection, workspace: Workspace) -> None:
         self._workspace = workspace
+        # That cluster has no controller to ask. It makes a topic when it first hears the name.
+        self._in_memory = connection.in_memory
         self._admin = AdminClient(connection.confluent_options() | {"log_level": 0})
 
     def create(self, settings: TopicSettings, retention: Retention) -> None:
@@ -84,6 +86,8 @@ class Topics:
 
     def _limit(self, *kinds: Topic) -> int:
         """Without the right to read a topic's settings, Kafka's default is assumed."""
+        if self._in_memory:
+            return KAFKA_DEFAULT_BYTES
         topics = [ConfigResource("topic", self._workspace.topic(kind)) for kind in kinds]
         answers = self._admin.describe_configs(topics, request_timeout=REPLY_SECONDS).values()
         return min(
@@ -113,6 +117,10 @@ class Topics:
 
     def _describe(self, kind: Topic) -> TopicDescription | None:
         name = self._workspace.topic(kind)
+        if self._in_memory:
+            cluster = self._admin.list_topics(name, REPLY_SECONDS)
+            partitions = list(cluster.topics[name].partitions.values())
+            return TopicDescription(name, cluster.cluster_id, False, partitions)
         answers = self._admin.describe_topics(
             TopicCollection([name]), request_timeout=REPLY_SECONDS
         )
