@@ -22,11 +22,10 @@ def tweet(name, minute, text, place):
 
 
 def archive():
-    """Texas is glad for two minutes and sour in the third. France stays glad."""
-    yield tweet("markup", 32, MARKUP, "Houston, TX")
-    for minute, n in itertools.product((30, 31, 32), range(25)):
-        texan = "a blackout is bad" if minute == 32 else "great sunny day, love it"
-        yield tweet(f"tx-{minute}-{n}", minute, f"{texan} {n}", "Austin, TX")
+    """Texas is glad for two minutes, and France for three."""
+    yield tweet("markup", 32, MARKUP, "Dayton, OH")
+    for minute, n in itertools.product((30, 31), range(25)):
+        yield tweet(f"tx-{minute}-{n}", minute, f"great sunny day, love it {n}", "Austin, TX")
     for minute, n in itertools.product((30, 31, 32), range(25)):
         yield tweet(f"fr-{minute}-{n}", minute, f"what a lovely croissant {n} :)", "Paris")
     for n in range(75):
@@ -64,6 +63,9 @@ def test_a_reader_drills_from_the_map_to_a_regions_posts(page, moodwire, tmp_pat
     expect(page.locator("#notice")).to_contain_text("No posts yet")
 
     feed(archive())
+    expect(page.locator("#figures")).to_contain_text("Original posts201")
+    # Texas turns sour in a batch of its own, which is sure to leave examples.
+    feed(tweet(f"sour-{n}", 32, f"a blackout is bad {n}", "Austin, TX") for n in range(25))
     expect(page.locator("#figures")).to_contain_text("Original posts226")
     expect(page.locator("#figures")).to_contain_text("Unplaced33%")
     expect(page.locator("#period")).to_have_text("3 Jul 2019, 10:30 – 10:33")
@@ -80,6 +82,7 @@ def test_a_reader_drills_from_the_map_to_a_regions_posts(page, moodwire, tmp_pat
     expect(page.locator("#reasons .word", has_text="blackout")).to_be_visible()
     expect(page.locator("#reasons")).not_to_contain_text("croissant")
 
+    page.click('#map [data-region="US-OH"]')
     expect(page.locator(".post p").get_by_text(MARKUP, exact=True)).to_be_visible()
     page.fill("#sentence", MARKUP)
     expect(page.locator("#verdict")).to_contain_text("negative")
