@@ -30,7 +30,10 @@ ADDED = {
 LEFT_OUT = "🙏🙅🙆🙋🙍🙈🙉🙊😴😷😶😲😌😏"
 # A carrier's measured record is mixed with this many posts at its prior.
 PRIOR_POSTS, ADDED_PRIOR = 10, 0.5
-MOST_OPPOSITE = 0.175
+# It gives no label if this share of its posts is opposite, and too many of them to be chance.
+MOST_OPPOSITE, CHANCE_POSTS = 0.12, 4
+# Past that bound on its few dozen posts, but the clearest sign of sadness that many languages use.
+KEPT = "💔"
 # Too rare in the train splits to be measured, and used as 😂 is: beside praise and scorn alike.
 LAUGHTER = "🤣😅😹"
 
@@ -47,7 +50,8 @@ def build_carriers(data: Path) -> list[Carrier]:
         opposite, neutral, same = [seen[token, label] for label in CLASSES[::side]]
         posts = opposite + neutral + same + PRIOR_POSTS
         weight = (same - opposite + PRIOR_POSTS * max(abs(prior), ADDED_PRIOR)) / posts
-        noisy = opposite / posts > MOST_OPPOSITE or token in LAUGHTER
+        misleads = opposite > max(MOST_OPPOSITE * posts, CHANCE_POSTS) and token != KEPT
+        noisy = misleads or token in LAUGHTER
         table.append(Carrier(token, side, 0.0 if noisy else round(weight, 2)))
     return sorted(table, key=lambda carrier: (-carrier.side, -carrier.weight, carrier.token))
 

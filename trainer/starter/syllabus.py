@@ -1,6 +1,7 @@
 """Everything that the starter learns from, as lessons."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,9 @@ ENCODER_WORDS = 60_000
 _LATIN_OR_ARABIC = regex.compile(r"[\p{Latin}\p{Arabic}]{3,}")
 
 
-def labelled(data: Path, splits: tuple[str, ...], weight: float = 1.0) -> Lessons:
+def labelled(data: Path, splits: tuple[str, ...]) -> Lessons:
     rows = [row for split in splits for row in read_split(data, split)]
-    return Lessons.of([row.text for row in rows], certain([row.label for row in rows]), weight)
+    return Lessons.of([row.text for row in rows], certain([row.label for row in rows]))
 
 
 def warm_up(data: Path) -> Lessons:
@@ -80,7 +81,7 @@ def with_carriers(taught: Lessons) -> Lessons:
     return Lessons.of(texts, odds / odds.sum(axis=1, keepdims=True))
 
 
-def extra_words(data: Path, foreign: list[str], pieces: list[str]) -> list[str]:
+def extra_words(data: Path, foreign: Sequence[str], pieces: list[str]) -> list[str]:
     """Words too rare to learn from the lessons, which the encoder can still give a vector."""
     pieces = [piece for piece in pieces if _LATIN_OR_ARABIC.fullmatch(piece)]
     groups = (
