@@ -156,7 +156,13 @@ def run_pass(name: str, track: Track, load: Load, peers: Path, watches: Path | N
     env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
     env |= variables(track.connection, track.workspace)
     if name == WORKER:
-        command = [*MOODWIRE, "worker", "--port", "0", *(["--watches", watches] if watches else [])]
+        command = [
+            *MOODWIRE,
+            "worker",
+            "--port",
+            "0",
+            *(["--watches", str(watches.resolve())] if watches else []),
+        ]
     else:
         command = [sys.executable, "-m", f"benchmarks.peers.{name}"]
         env["PYTHONPATH"] = os.pathsep.join([str(peers), str(ROOT)])

@@ -15,6 +15,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage, Message
 
@@ -161,7 +162,7 @@ class _Consumer(stock.Consumer):
         if self._waiting_for_ack and not self._waiting_for_ack.done():
             self._waiting_for_ack.set_result(None)
         batch = self.pending.get(message.tp)
-        if batch is None or batch is not message.value or not batch.done:
+        if batch is None or batch is not cast(object, message.value) or not batch.done:
             return False
         self.acknowledged[message.tp] = self.pending.pop(message.tp).end
         # Faust keeps its latest message, which would hold on to a whole batch.
@@ -198,12 +199,15 @@ class _Transport(stock.Transport):
     incarnation: str
 
 
+class _ConsumerOnly(BootStrategy):
+    enable_kafka_producer = False
+    enable_web = False
+
+
 class _App(faust.App):
     logger = _LOG
 
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
-        enable_kafka_producer = False
-        enable_web = False
+    BootStrategy = _ConsumerOnly
 
     def _create_directories(self) -> None:
         """There are no tables, so nothing is written to the working folder."""
@@ -257,7 +261,7 @@ class Driver:
 
     @property
     def joined(self) -> bool:
-        return self._app.tables.recovery.completed.is_set()
+        return bool(cast(Any, self._app.tables).recovery.completed.is_set())
 
     def acknowledged(self) -> dict[int, int]:
         """For each partition of this worker, the offset that it may commit."""
@@ -304,6 +308,6 @@ class Driver:
             raise MoodwireError("The Kafka consumer has stalled.")
 
 
-class _AsItIs(faust.Schema):
+class _AsItIs(faust.Schema):  # type: ignore[type-arg]
     def loads_value(self, app: Any, message: Message, **_: Any) -> Any:
         return message.value

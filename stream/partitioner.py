@@ -29,7 +29,7 @@ def _murmur2(data: NDArray[np.uint8], lengths: NDArray[np.int64]) -> NDArray[np.
         state = _SEED ^ length
         for at in range(0, length, 4):
             size = min(4, length - at)
-            word = 0
+            word = np.int64(0)
             for byte in range(size):
                 word |= np.int64(data[start + at + byte]) << (8 * byte)
             if size == 4:

@@ -1,5 +1,8 @@
 """Creates a workspace's topics, and asks the brokers about them."""
 
+# confluent-kafka's admin classes are only partly annotated.
+# mypy: disable-error-code="attr-defined, no-untyped-call"
+
 import time
 from typing import get_args
 
@@ -120,7 +123,7 @@ class Topics:
         if self._in_memory:
             cluster = self._admin.list_topics(name, REPLY_SECONDS)
             partitions = list(cluster.topics[name].partitions.values())
-            return TopicDescription(name, cluster.cluster_id, False, partitions)
+            return TopicDescription(name, cluster.cluster_id, False, partitions)  # type: ignore[arg-type]
         answers = self._admin.describe_topics(
             TopicCollection([name]), request_timeout=REPLY_SECONDS
         )

@@ -158,7 +158,7 @@ async def serving(
         try:
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise MoodwireError(
                 f"Cannot listen on {settings.host}:{settings.port}: {cause}. "
                 "Choose another --host or --port; port 0 takes any free one."

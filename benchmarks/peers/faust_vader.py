@@ -1,4 +1,4 @@
-"""Faust with VADER, one event a post, as Faust's own guide does it."""
+"""Faust with VADER, one event a post."""
 
 import sys
 from typing import Any

@@ -97,7 +97,9 @@ class Ledger:
         fresh = secrets.token_bytes(32)
         async with self._redis.pipeline() as both:
             name = self._key("secret")
-            secret: bytes = (await both.set(name, fresh, nx=True).get(name).execute())[1]
+            both.set(name, fresh, nx=True)
+            both.get(name)
+            secret: bytes = (await both.execute())[1]
         return secret
 
     def _key(self, name: str) -> str:

@@ -36,8 +36,11 @@ def row(total: Total) -> Row:
     return Row(
         *(total.start, total.span, total.level, total.region, total.lang, total.watch),
         *(own.posts, own.negative, own.neutral, own.positive, own.unknown),
-        *(_rounded(own.mean), _rounded(own.error)),
-        *(reposts.posts, _rounded(reposts.mean), total.complete),
+        mean=_rounded(own.mean),
+        error=_rounded(own.error),
+        reposts=reposts.posts,
+        repost_mean=_rounded(reposts.mean),
+        complete=total.complete,
     )
 
 
