@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import re
 import signal
 import subprocess
@@ -28,7 +29,9 @@ def summary_of(output):
 
 
 def family_of(child):
-    return psutil.Process(child.process.pid).children(recursive=True)
+    """All that the command started. Its own group holds only the watcher that this test started."""
+    family = psutil.Process(child.process.pid).children(recursive=True)
+    return [process for process in family if os.getpgid(process.pid) != child.process.pid]
 
 
 def all_ended(family):
