@@ -9,11 +9,11 @@ from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 import msgspec
-import redis
-import redis.asyncio
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError, UnsupportedSaslMechanismError
 from aiokafka.protocol.metadata import MetadataRequest
+from redis import AuthenticationError, Redis, RedisError
+from redis.asyncio import Redis as AsyncRedis
 
 from moodwire.models.errors import MoodwireError
 
@@ -139,11 +139,11 @@ class Connection:
         }
         return {name: str(value) for name, value in options.items() if value}
 
-    def redis_client(self, **options: Any) -> "redis.Redis":
-        return redis.Redis.from_url(**self._redis_options() | options)
+    def redis_client(self, **options: Any) -> Redis:
+        return Redis.from_url(**self._redis_options() | options)
 
-    def async_redis_client(self, **options: Any) -> "redis.asyncio.Redis":
-        return redis.asyncio.Redis.from_url(**self._redis_options() | options)
+    def async_redis_client(self, **options: Any) -> AsyncRedis:
+        return AsyncRedis.from_url(**self._redis_options() | options)
 
     @property
     def redis_address(self) -> str:
@@ -185,9 +185,9 @@ class Connection:
                 "--redis takes a URL such as redis://host:6379/0, or rediss:// for TLS. "
                 "Put a password in MOODWIRE_REDIS_PASSWORD."
             ) from None
-        except redis.AuthenticationError:
+        except AuthenticationError:
             cause = "the password is wrong or missing. Check MOODWIRE_REDIS_PASSWORD"
-        except (redis.RedisError, OSError) as error:
+        except (RedisError, OSError) as error:
             advice = (
                 "--redis-ca" if "CERTIFICATE" in str(error) else "--redis, and that it is running"
             )

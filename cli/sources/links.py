@@ -77,6 +77,7 @@ def messages(url: str, stall: float) -> Iterator[bytes | None]:
         answer = error.response
         raise Refused(answer.status_code, answer.headers.get("Retry-After", "")) from None
     with link:
+        message: bytes | None
         silent = 0.0
         while silent < stall:
             try:
