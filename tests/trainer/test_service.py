@@ -41,7 +41,7 @@ def labeled(posts, **fields):
     ]
 
 
-def test_slang_is_learned_from_the_stream(moodwire, workspace, write, tmp_path):
+def test_slang_is_learned_from_the_stream(moodwire, workspace, write, starter, tmp_path):
     texts = [post.text for post in write.slang() + write.honest(300)]
     texts += [
         text for mood in ("negative", "neutral", "positive") for text in write.texts(mood, 400)
@@ -56,14 +56,13 @@ def test_slang_is_learned_from_the_stream(moodwire, workspace, write, tmp_path):
     store = Store(workspace.store_url)
     assert json.loads(done.stdout)["model"] == store.serving(), store.last_refit()
     assert store.manifest(store.serving()).gate["outcome"] == "promoted"
-    sentences = [
-        "my new phone is really zorbly",
-        "what a grexish afternoon",
-        "the train leaves at 9",
-    ]
+    sentences = ["my new phone is really zorbly", "what a grexish afternoon"]
     scored = moodwire.run("score", *(f"--text={text}" for text in sentences)).stdout.splitlines()
-    assert [json.loads(line)["label"] for line in scored] == ["positive", "negative", "neutral"]
-    assert "zorbly" in store.load_serving().vocabulary.words()
+    assert [json.loads(line)["label"] for line in scored] == ["positive", "negative"]
+    serving, facts = store.load_serving(), write.texts("neutral", 300)
+    assert "zorbly" in serving.vocabulary.words()
+    before, after = ([s.label for s in b.score(facts)].count("neutral") for b in (starter, serving))
+    assert after == pytest.approx(before, abs=30)
 
 
 def test_one_authors_flood_changes_nothing_and_is_named(send, once, workspace, write):
