@@ -41,12 +41,14 @@ class Batches:
     # Scoring has one thread of its own, so that the event loop stays free for Kafka and the web.
     thread: ThreadPoolExecutor
     worked_at: float = 0.0
+    _topic_seen_at: float = 0.0
     _marks: dict[int, int] = field(default_factory=dict)
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def handle(self, batch: Batch) -> None:
         """The five steps. An error leaves the batch unacknowledged, and ends the worker."""
         partition = batch.partition
+        await self._confirm_topic(batch)
         async with self._turn:
             # The mark is known if this worker's own last batch ended here. Otherwise Redis has it.
             mark = self._marks.get(partition)
@@ -80,11 +82,23 @@ class Batches:
             await self._restore(acknowledged)
 
     async def check_topic(self) -> None:
+        asked_at = time.monotonic()
         if await asyncio.to_thread(self.topics.incarnation) != self.ledger.incarnation:
             raise TopicRecreated(
                 f"The topic {self.workspace.topic('raw')} was deleted and made again. "
                 "Start the worker again, and it will read the new one from its beginning."
             )
+        self._topic_seen_at = max(self._topic_seen_at, asked_at)
+
+    async def _confirm_topic(self, batch: Batch) -> None:
+        """Offsets do not show a new topic, but if the old one outlived a fetch, it gave it."""
+        while self._topic_seen_at < batch.fetched_at:
+            try:
+                await self.check_topic()
+            except TopicRecreated:
+                raise
+            except MoodwireError:
+                await asyncio.sleep(0.2)  # The worker's audit ends it if Kafka stays silent.
 
     def _prepare(self, partition: int, records: Sequence[Raw]) -> Prepared:
         return self.preparer.prepare(records, self.scorer.run(records, partition))
@@ -127,11 +141,9 @@ class Batches:
         log.warning("The rebuild is over.")
 
     async def _explain_jump(self, batch: Batch, mark: int) -> None:
-        """Offsets go back after a restart and skip after a transaction. Rule out worse causes."""
+        """Offsets skip after a transaction, but also when records have expired unread."""
         first = batch.records[0].offset if batch.records else batch.end
-        if first < mark:
-            await self.check_topic()
-        elif 0 < mark < first - 1:  # A transaction's marker takes one offset.
+        if 0 < mark < first - 1:  # A transaction's marker takes one offset.
             oldest = (await asyncio.to_thread(self.topics.first_offsets)).get(batch.partition, 0)
             if (expired := min(oldest, first) - mark) > 0:
                 self.metrics.expired.inc(expired)

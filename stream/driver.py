@@ -45,6 +45,7 @@ class Batch:
     start: int
     end: int
     records: list[Raw]
+    fetched_at: float
     done: bool = False
 
 
@@ -141,7 +142,7 @@ class _Consumer(stock.Consumer):
             fetched: Any = await super()._getmany(active_partitions, POLL_SECONDS)
             self.polled_at = time.monotonic()
             self.pending = {
-                tp: Batch(tp.partition, start, end, records)
+                tp: Batch(tp.partition, start, end, records, self.polled_at)
                 for tp, (records, end) in fetched.items()
                 if end > (start := self.acknowledged.get(tp, 0)) or records
             }

@@ -2,14 +2,21 @@
 
 import asyncio
 import json
+import time
 from contextlib import suppress
 
+import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from moodwire.cli.local.servers import Redis
+from moodwire.stream.batches import Batches, TopicRecreated
+from moodwire.stream.driver import Batch
 from moodwire.stream.progress import caught_up
+from moodwire.stream.settings import Retention, TotalsSettings
+from moodwire.stream.step import Line
 from moodwire.stream.topics import Topics
+from moodwire.stream.totals.ledger import Ledger
 
 
 def empty_redis(pipeline):
@@ -17,6 +24,14 @@ def empty_redis(pipeline):
         "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end",
         *(0, pipeline.prefix + "*"),
     )
+
+
+def recreate_raw(pipeline):
+    admin = AdminClient(pipeline.kafka)
+    for deletion in admin.delete_topics([pipeline.workspace.topic("raw")]).values():
+        deletion.result()
+    pipeline.eventually(lambda: pipeline.workspace.topic("raw") not in admin.list_topics().topics)
+    pipeline.create_topics()
 
 
 def committed(pipeline):
@@ -143,11 +158,7 @@ def test_a_recreated_raw_topic_is_read_from_its_start(pipeline):
     pipeline.send_tweets(0, 900)
     worker = pipeline.start()
     pipeline.settle(900, worker)
-    admin = AdminClient(pipeline.kafka)
-    for deletion in admin.delete_topics([pipeline.workspace.topic("raw")]).values():
-        deletion.result()
-    pipeline.eventually(lambda: pipeline.workspace.topic("raw") not in admin.list_topics().topics)
-    pipeline.create_topics()
+    recreate_raw(pipeline)
     pipeline.send_tweets(900, 1200)
 
     assert worker.process.wait(120) == 1
@@ -162,6 +173,32 @@ def test_a_recreated_raw_topic_is_read_from_its_start(pipeline):
         == 1200
     )
     assert sorted(int(post["id"]) for post in pipeline.read("scored")) == list(range(1200))
+
+
+def test_a_batch_from_a_recreated_topic_is_refused_even_if_its_offsets_follow_on(pipeline):
+    """Counted under the old topic's marks, it would count again when the new one is read."""
+    pipeline.create_topics()
+    servers, workspace = pipeline.servers, pipeline.workspace
+    topics = Topics(servers, workspace)
+    old = topics.incarnation()
+    recreate_raw(pipeline)
+
+    async def handle():
+        async with servers.async_redis_client() as redis:
+            ledger = Ledger(redis, workspace, old, TotalsSettings(), Retention())
+            unreached = dict.fromkeys(("scorer", "preparer", "producer", "metrics", "thread"))
+            batches = Batches(
+                connection=servers,
+                workspace=workspace,
+                topics=topics,
+                ledger=ledger,
+                patience=60,
+                **unreached,
+            )
+            await batches.handle(Batch(0, 0, 1, [Line(0, pipeline.tweet(0))], time.monotonic()))
+
+    with pytest.raises(TopicRecreated):
+        asyncio.run(handle())
 
 
 def test_a_worker_outlasts_a_short_outage_of_redis_and_exits_on_a_long_one(pipeline, tmp_path):
