@@ -26,8 +26,7 @@ class _Row(msgspec.Struct, gc=False):
 
     offset: int
     value: bytes
-    line: int
-    cells: list[str] | None
+    record: FileRecord
     timestamp: int = -1
 
 
@@ -61,7 +60,7 @@ class Batches:
         most = _BATCH_ROWS // 32 if self._explain else _BATCH_ROWS
         try:
             for number, record in enumerate(records, 1):
-                rows.append(_Row(number, record.raw, record.line, record.cells))
+                rows.append(_Row(number, record.raw, record))
                 size += len(record.raw)
                 if len(rows) >= most or size > _BATCH_BYTES:
                     self._submit()
@@ -100,14 +99,12 @@ class Batches:
         explanations = None
         if self._explain:
             explanations = [post.probs and bundle.explain(post.text) for post in results.scored]
-        cells = [row.cells for row in cast("list[_Row]", results.sources)]
+        cells = [row.record.cells for row in cast("list[_Row]", results.sources)]
+        bad = [(rows[dead.origin.offset - rows[0].offset].record, dead) for dead in results.dead]
         return _Done(
             self._output.render(results.scored, cells, explanations),
             len(results.scored),
-            [
-                (rows[dead.origin.offset - rows[0].offset].line, dead.reason)
-                for dead in results.dead
-            ],
+            [(record.line, record.explain(dead.reason)) for record, dead in bad],
         )
 
     def _finish(self, done: _Done) -> None:

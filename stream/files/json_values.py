@@ -32,6 +32,7 @@ def json_values(pieces: Lines, title: str) -> Iterator[FileRecord]:
     parts: list[str] = []
     depth = size = first = number = 0
     in_array, rest = False, ""
+    nth = opened = 0
     for number, piece in pieces:
         text, rest, at = rest + piece, "", 0
         # A token may go on in the next piece of a very long line.
@@ -42,15 +43,16 @@ def json_values(pieces: Lines, title: str) -> Iterator[FileRecord]:
                 if at == len(text):
                     break
                 if text[at] == ("]" if in_array else "["):
-                    in_array, at = not in_array, at + 1
+                    in_array, at, opened = not in_array, at + 1, number
                     continue
+                nth = max(nth, 1) + 1 if first == number else int(opened == number)
                 first, size = number, 0
                 if text[at] not in "{[":
                     end = _end(_SCALAR, text, at)
                     if cut and (end == len(text) or _open_string(text, at)):
-                        rest = text[at:]
+                        rest, nth = text[at:], nth - 1
                         break
-                    yield _record(first, text[at:end])
+                    yield _record(first, nth, text[at:end])
                     at = end
                     continue
             end, depth = _scan(text, at, depth, cut)
@@ -59,7 +61,7 @@ def json_values(pieces: Lines, title: str) -> Iterator[FileRecord]:
             if depth:
                 rest = text[at:]
                 break
-            yield _record(first, "".join(parts))
+            yield _record(first, nth, "".join(parts))
             parts.clear()
         if max(size if depth else 0, len(rest)) > MAX_RECORD_BYTES:
             raise MoodwireError(
@@ -67,7 +69,7 @@ def json_values(pieces: Lines, title: str) -> Iterator[FileRecord]:
                 f"{MAX_RECORD_BYTES:,} bytes, the limit for one record. The rest was not read."
             )
     if parts or rest:
-        yield _record(first, "".join(parts) + rest)
+        yield _record(first, nth, "".join(parts) + rest)
     elif in_array:
         yield broken(number, _UNCLOSED, "")
 
@@ -94,7 +96,7 @@ def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
     return match.end() if match else at
 
 
-def _record(line: int, value: str) -> FileRecord:
+def _record(line: int, nth: int, value: str) -> FileRecord:
     if value.startswith('"'):
         value = f'{{"text":{value}}}'
-    return FileRecord(line, value.encode("utf-8", "surrogateescape"))
+    return FileRecord(line, value.encode("utf-8", "surrogateescape"), nth=nth)

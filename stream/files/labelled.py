@@ -116,7 +116,7 @@ def _rows(file: InputFile, options: LabelOptions) -> Iterator[_Row]:
             elif isinstance(item, Unreadable):
                 # A row that fails only by its date still tells which numbers the file uses.
                 label = label_of(record) if item.cause == "invalid_time" else None
-                yield _Row(record.line, None, labels.label_key(label), item.reason)
+                yield _Row(record.line, None, labels.label_key(label), record.explain(item.reason))
 
 
 def _label_reader(file: InputFile, options: LabelOptions) -> Callable[[FileRecord], object]:

@@ -52,6 +52,13 @@ def test_many_batches_keep_their_order_and_bad_rows_are_reported(offline):
     assert "8,997 scored, 1 could not be read" in last
 
 
+def test_a_bad_record_of_an_array_on_one_line_is_reported_by_its_place(offline):
+    done = offline.run("score", input='[{"text": 1}, "fine", {"text": "good"}, {"text": 4}]')
+    first, second, _ = done.stderr.splitlines()
+    assert "line 1: Record 1 of this line. 'text' has the wrong type" in first
+    assert "line 1: Record 4 of this line. 'text' has the wrong type" in second
+
+
 def test_csv_keeps_the_inputs_columns_and_runs_nothing_in_a_spreadsheet(offline, tmp_path):
     rows = [
         ["Label", "text", "=note"],
