@@ -28,8 +28,9 @@ def resumed(path: Path, raws: Iterator[bytes], start: Position) -> Iterator[Reco
         count, checksum = count + 1, zlib.crc32(raw, checksum)
     if Position(count, checksum) != start:
         raise MoodwireError(
-            f"{path} has changed since {start.offset:,} of its records were fed, so it cannot be "
-            "resumed. --again feeds all of it, and counts those records twice."
+            f"{path} has changed since {start.offset:,} of its records were fed, or is now read "
+            "with other options, so it cannot be resumed. --again feeds all of it, and counts "
+            "those records twice."
         )
     for raw in raws:
         if count and count == start.offset:

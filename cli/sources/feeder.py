@@ -1,6 +1,5 @@
 """Runs sources side by side into the raw topic: files in turn, each live source on its own."""
 
-import itertools
 import math
 import threading
 import time
@@ -19,7 +18,7 @@ from moodwire.cli.sources.record import Position, Record
 from moodwire.cli.sources.sink import ResumableSink, Sink
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
-from moodwire.stream.files import FileOptions, read_records
+from moodwire.stream.files import FileOptions, InputFile, read_records
 from moodwire.stream.payloads import PayloadReader
 from moodwire.stream.topics import Topics
 from moodwire.stream.workspace import Workspace
@@ -67,6 +66,13 @@ class Sources:
 
     def raws(self, path: Path) -> Iterator[bytes]:
         return (record.raw for record in read_records(path, self.options))
+
+    def identity(self, path: Path) -> bytes:
+        """Its name and first record, which outlast a move, growth and a change of field options."""
+        with InputFile(path, self.options) as file:
+            first = next(iter(file), None)
+        start = first and (ascii(first.cells).encode() if first.cells else first.raw)
+        return b"/".join([bytes(Path(path.name)), start or b""])
 
 
 class Feeder:
@@ -159,10 +165,8 @@ class Feeder:
         path = Path(name)
         raws = sources.raws(path)
         if name != "-" and path.is_file():
-            # By name and first record, a file is known again when it has moved or grown.
-            first = list(itertools.islice(raws, 1))
-            sink, start = self._resumable(b"/".join([bytes(Path(path.name)), *first]))
-            records: Iterator[Record] = resumed(path, itertools.chain(first, raws), start)
+            sink, start = self._resumable(sources.identity(path))
+            records: Iterator[Record] = resumed(path, raws, start)
         else:
             sink, records = Sink(*self._target), map(Record, raws)
         return sink, paced(records, PayloadReader(), speed) if speed else records

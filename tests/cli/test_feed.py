@@ -34,6 +34,16 @@ def test_a_file_is_fed_once_and_then_only_what_it_has_gained(moodwire, write_pos
     assert fed_ids() == sorted([*range(130)] * 2)
 
 
+def test_other_field_options_do_not_make_a_file_new(moodwire, tmp_path, workspace, read_topic):
+    (path := tmp_path / "posts.csv").write_text(
+        "text,date,who\ngood,13/07/2019,a\nbad,03/07/2019,b\n"
+    )
+    assert moodwire.run("feed", path).returncode == 0
+    again = moodwire.run("feed", path, "--date-order", "day-first", "--author-field", "who")
+    assert (again.returncode, "other options" in again.stderr) == (1, True)
+    assert len(read_topic(workspace.topic("raw"))) == 2
+
+
 def test_an_interrupted_file_resumes_with_no_post_lost_or_doubled(
     moodwire, write_posts, fed_ids, eventually
 ):
