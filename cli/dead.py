@@ -14,6 +14,7 @@ from rich.text import Text
 
 from moodwire.cli.options import Flat
 from moodwire.cli.repeats import Seen
+from moodwire.cli.report import print_json
 from moodwire.cli.sources.record import Position
 from moodwire.cli.sources.sink import ResumableSink
 from moodwire.cli.terminal import safe
@@ -63,7 +64,7 @@ def dead(
     with Tail(connection, workspace, "dead") as tail:
         letters = (each for each in _letters(tail) if settings.cause in (None, each.dead.cause))
         if settings.send:
-            print(msgspec.json.encode(_send(letters, connection, workspace)).decode())
+            print_json(_send(letters, connection, workspace))
         else:
             _list(letters, as_json=settings.json)
 
@@ -92,8 +93,7 @@ def _list(letters: Iterator[Letter], *, as_json: bool) -> None:
         reason = latest[cause].reason
         record = latest[cause].raw.decode(errors="backslashreplace")[:SHOWN_CHARACTERS]
         if as_json:
-            row = {"cause": cause, "count": count, "reason": reason, "record": record}
-            print(msgspec.json.encode(row).decode())
+            print_json({"cause": cause, "count": count, "reason": reason, "record": record})
         table.add_row(*(Text(safe(cell)) for cell in (cause, f"{count:,}", reason, record)))
     if not as_json:
         Console().print(table if counts else "No dead letters.")

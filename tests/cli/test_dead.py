@@ -9,7 +9,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def causes(moodwire):
-    rows = map(json.loads, moodwire.run("dead", "--json").stdout.splitlines())
+    lines = moodwire.run("dead", "--json").stdout.splitlines()
+    assert all(line.isprintable() for line in lines)
+    rows = map(json.loads, lines)
     return {row["cause"]: row["count"] for row in rows}
 
 
@@ -22,7 +24,7 @@ def test_dead_letters_are_listed_by_cause_and_sent_again_once(
         '{"id": "b", "words": "so bad"}',
         json.dumps({"words": "long", "padding": "x" * 70_000}),
         '[{"text": "in a page"}, {"words": "in a page too"}]',
-        "\x1b[2J[bold]not json",
+        "\x1b[2J[bold]not json \x9b2J\u202e",
     ]
     moodwire.run("feed", "-", input="\n".join(lines))
     with moodwire.start("worker", "--port", 0):
