@@ -98,7 +98,7 @@ class Batches:
         results, bundle = self._step.run(rows), self._step.bundle
         explanations = None
         if self._explain:
-            explanations = [post.probs and bundle.explain(post.text) for post in results.scored]
+            explanations = [bundle.explain(p.text) if p.probs else None for p in results.scored]
         cells = [row.record.cells for row in cast("list[_Row]", results.sources)]
         bad = [(rows[dead.origin.offset - rows[0].offset].record, dead) for dead in results.dead]
         return _Done(

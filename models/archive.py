@@ -45,7 +45,8 @@ def unpack(data: bytes) -> tuple[Manifest, dict[str, Arrays]]:
     parts: dict[str, Arrays] = {}
     for key, array in safetensors.numpy.load(arrays).items():
         part, name = key.split("/")
-        parts.setdefault(part, {})[name] = array
+        # NumPy asks for huge pages for its own arrays, which makes scattered reads quicker.
+        parts.setdefault(part, {})[name] = array.copy()
     return manifest, parts
 
 

@@ -11,7 +11,7 @@ from moodwire.models.carriers import find_carriers
 from moodwire.models.kernels import Arrays, Floats
 from moodwire.models.manifest import Manifest
 from moodwire.models.members import MEMBERS
-from moodwire.models.sentiment import CLASSES, NEGATIVE, POSITIVE, Polarity, Probs, Sentiment
+from moodwire.models.sentiment import CLASSES, NEGATIVE, POSITIVE, Probs, Sentiment
 from moodwire.models.tokens import WORD, Tokens, tokenize
 from moodwire.models.vocabulary import Batch, Vocabulary
 
@@ -19,7 +19,8 @@ from moodwire.models.vocabulary import Batch, Vocabulary
 READABLE_SHARE = 0.3
 _CHUNK = 1024
 _EXPLAINED_TOKENS = 200
-_POLARITIES: tuple[None, Polarity, Polarity] = (None, "positive", "negative")
+_LABELS = np.array(CLASSES, object)
+_POLARITIES = np.array([None, "positive", "negative"], object)
 _UNKNOWN = Sentiment("unknown", None, None, None, None)
 
 
@@ -122,20 +123,19 @@ class Bundle:
         scores, classes = _scores(probs), probs.argmax(axis=1)
         low, high = self.manifest.strong
         grades = (classes - 1) * (1 + ((scores <= low) | (scores >= high)))
-        return [
-            Sentiment(CLASSES[label], score, grade, Probs(a, b, c), _POLARITIES[side])
-            if known
-            else _UNKNOWN
-            for known, label, score, grade, a, b, c, side in zip(
-                readable.tolist(),
-                classes.tolist(),
+        results = list(
+            map(
+                Sentiment,
+                _LABELS[classes].tolist(),
                 _rounded(scores),
                 grades.tolist(),
-                *_rounded(probs.T),
-                np.sign(carried.votes).astype(np.int8).tolist(),
-                strict=True,
+                map(Probs, *_rounded(probs.T)),
+                _POLARITIES[np.sign(carried.votes).astype(np.intp)].tolist(),
             )
-        ]
+        )
+        for text in np.flatnonzero(~readable).tolist():
+            results[text] = _UNKNOWN
+        return results
 
 
 def _chunks(texts: Sequence[str]) -> list[Sequence[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from moodwire.models.kernels import Keys, Points, inlined, kernel
+from moodwire.models.kernels import Keys, Points, inlined, kernel, prefetch
 
 SEED = np.uint64(0x243F6A8885A308D3)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
@@ -44,6 +44,12 @@ def find(table: Keys, key: np.uint64) -> int:
             return int(np.int64(table[slot] & _POSITION)) - 1
         slot = (slot + np.uint64(1)) & mask
     return -1
+
+
+@inlined
+def expect(table: Keys, key: np.uint64) -> None:
+    """Start loading the slot that `find` will look at."""
+    prefetch(table, key & np.uint64(len(table) - 1))
 
 
 def table_of(strings: Sequence[str]) -> Keys:

@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -29,7 +31,8 @@ def inlined(function: _F) -> _F:
     It cannot allocate, and so counts no references to its arrays, which would cost atomic
     operations on every token.
     """
-    return cast(_F, numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    private: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
+    return cast(_F, numba.njit(forceinline=True, **private, **_OPTIONS)(function))
 
 
 @kernel
@@ -38,3 +41,26 @@ def aligned(size: int) -> Floats:
     buffer = np.empty(size + 16, np.float32)
     skip = -np.int64(buffer.ctypes.data) % 64 // 4
     return buffer[skip : skip + size]
+
+
+def _prefetch_instruction(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        call = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        # For reading, to be kept close, as data.
+        builder.call(call, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
+
+    return numba.void(address), generate
+
+
+_prefetch: Any = intrinsic(_prefetch_instruction)
+
+
+@inlined
+def prefetch(array: NDArray[Any], item: int | np.integer) -> None:
+    """Start loading an item, counted through the flattened array. It cannot fault.
+
+    The tables are far larger than the processor's cache, and loads asked for early overlap.
+    """
+    _prefetch(np.int64(array.ctypes.data) + array.itemsize * np.int64(item))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwire.models.hashing import SEED, extend, find, table_of_lines
+from moodwire.models.hashing import SEED, expect, extend, find, table_of_lines
 from moodwire.models.kernels import Arrays, Flags, Floats, Ints, Keys, Points, inlined, kernel
-from moodwire.models.tokens import NUMBER, RUN, TAG, WORD, Tokens
+from moodwire.models.tokens import NUMBER, RUN, TAG, Tokens
 
 # The first words stand for a token of each kind that is not in the vocabulary.
 STAND_INS = ["<word>", "<tag>", "<run>", "<number>", "<mark>", "<picture>", "<placeholder>"]
@@ -94,6 +94,11 @@ def _split(
     From position `p`, the best word is `steps[p, 0]`, or -1 for a character that no word
     covers, and the next position is `steps[p, 1]`.
     """
+    for at in range(start, end):
+        key = SEED
+        for stop in range(at, min(end, at + longest)):
+            key = extend(key, chars[stop])
+            expect(table, key)
     costs[end - start] = 0
     for at in range(end - start - 1, -1, -1):
         costs[at], steps[at, 0], steps[at, 1] = costs[at + 1] + _UNKNOWN_COST, -1, at + 1
@@ -123,11 +128,12 @@ def _encode(tokens: Tokens, table: Keys, is_familiar: Flags) -> tuple[Ints, Ints
     for text in range(len(bounds) - 1):
         for token in range(bounds[text], bounds[text + 1]):
             kind, start, end = kinds[token], starts[token], ends[token]
+            expect(table, keys[min(token + 8, len(keys) - 1)])
             word = find(table, keys[token])
             if kind < NUMBER:
                 letters[text] += end - start
                 familiar[text] += end - start if word >= 0 and is_familiar[word] else 0
-            if word < 0 and (kind == TAG or kind == RUN):
+            if word < 0 and TAG <= kind <= RUN:
                 longest = _LONGEST_WORD if kind == TAG else LONGEST_GRAM
                 _split(chars, start, end, longest, table, costs, steps)
                 at, first, covered = 0, count, 0
@@ -142,7 +148,7 @@ def _encode(tokens: Tokens, table: Keys, is_familiar: Flags) -> tuple[Ints, Ints
                     familiar[text] += covered
                     continue
                 count = first
-            if word < 0 and (kind == WORD or kind == TAG):
+            if word < 0 and kind <= TAG:
                 word = _stem(chars, start, end, table)
             ids[count] = word if word >= 0 else kind
             count += 1

@@ -110,7 +110,7 @@ class Teacher:
         return vectors
 
     def whole_words(self) -> list[str]:
-        """The entries of the teacher's SentencePiece vocabulary that begin a word, commonest first."""
+        """The entries of a SentencePiece vocabulary that begin a word, commonest first."""
         pieces = self._tokenizer.get_vocab()
         return [piece[1:] for piece in sorted(pieces, key=pieces.get) if piece.startswith("▁")]
 

@@ -47,7 +47,7 @@ def _probs(
         sums[:] = 0
         best[:] = 0
         for at in range(offsets[text], offsets[text + 1]):
-            load_row(folded, ids[at], vector, row, _ROW)
+            load_row(folded, ids, at, vector, row, _ROW)
             first = 0
             for group in range(len(WIDTHS)):
                 last = first + (WIDTHS[group] - 1) * FILTERS

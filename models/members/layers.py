@@ -6,38 +6,40 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwire.models.kernels import Floats, aligned, inlined, kernel
+from moodwire.models.kernels import Floats, Ints, aligned, inlined, kernel, prefetch
 from moodwire.models.vocabulary import Vocabulary
 
 # These cover nine tokens in ten. Folding all words would take hundreds of megabytes.
 COMMON_WORDS = 32_768
+_AHEAD = 3
 
 
 class Folded(NamedTuple):
-    """Word vectors times a layer's weights, with the product kept in `rows` for common words."""
+    """Word vectors times a layer's weights. For common word `i` that is `rows[i] * steps[i]`."""
 
-    rows: Floats
+    rows: NDArray[np.int16]
+    steps: Floats
     weights: Floats
     codes: NDArray[np.int8]
     scales: Floats
 
 
-def fold(vocabulary: Vocabulary, weights: Floats, words: int = COMMON_WORDS) -> Folded:
-    rows = _matrix(min(words, len(vocabulary)), weights.shape[1])
-    folded = Folded(rows, matrix_of(weights), vocabulary.codes, vocabulary.scales)
+def fold(vocabulary: Vocabulary, weights: Floats) -> Folded:
+    height, width = min(COMMON_WORDS, len(vocabulary)), weights.shape[1]
+    # NumPy asks for huge pages, and a row that starts on a cache line spans one fewer.
+    buffer = np.empty(height * width + 32, np.int16)
+    rows = buffer[-buffer.ctypes.data % 64 // 2 :][: height * width].reshape(height, width)
+    steps = np.empty(height, np.float32)
+    folded = Folded(rows, steps, matrix_of(weights), vocabulary.codes, vocabulary.scales)
     _fill(folded)
     return folded
 
 
 def matrix_of(values: Floats) -> Floats:
     """A copy, laid out as kernels read it fastest."""
-    matrix = _matrix(*values.shape)
+    matrix = aligned(values.size).reshape(values.shape)
     matrix[:] = values
     return matrix
-
-
-def _matrix(height: int, width: int) -> Floats:
-    return aligned(height * width).reshape(height, width)
 
 
 @inlined
@@ -65,11 +67,18 @@ def _work_out(folded: Folded, word: int, vector: Floats, out: Floats, width: int
 
 
 @inlined
-def load_row(folded: Folded, word: int, vector: Floats, out: Floats, width: int) -> None:
-    """Put a word's row into `out`. `vector` is scratch space, as long as a word vector."""
+def load_row(folded: Folded, ids: Ints, at: int, vector: Floats, out: Floats, width: int) -> None:
+    """Put a token's row into `out`. `vector` is scratch space, as long as a word vector."""
+    word, later = ids[at], np.int64(ids[min(at + _AHEAD, len(ids) - 1)])
+    if later < len(folded.rows):
+        for line in range(0, width, 32):
+            prefetch(folded.rows, width * later + line)
+    else:
+        prefetch(folded.codes, len(vector) * later)
     if word < len(folded.rows):
+        step = folded.steps[word]
         for j in range(width):
-            out[j] = folded.rows[word, j]
+            out[j] = step * np.float32(folded.rows[word, j])
     else:
         _work_out(folded, word, vector, out, width)
 
@@ -93,5 +102,12 @@ def classify(features: Floats, weights: Floats, bias: Floats, probs: Floats, tex
 @kernel
 def _fill(folded: Folded) -> None:
     vector = np.empty(len(folded.weights), np.float32)
+    row = aligned(folded.rows.shape[1])
     for word in range(len(folded.rows)):
-        _work_out(folded, word, vector, folded.rows[word], folded.rows.shape[1])
+        _work_out(folded, word, vector, row, len(row))
+        largest = np.float32(1e-9)
+        for j in range(len(row)):
+            largest = max(largest, abs(row[j]))
+        step = folded.steps[word] = largest / np.float32(32_000)
+        for j in range(len(row)):
+            folded.rows[word, j] = np.int32(np.rint(row[j] / step))

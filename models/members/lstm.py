@@ -13,7 +13,7 @@ _HALF = np.float32(0.5)
 
 
 class Lstm:
-    """Takes its arrays as torch names and shapes them: the gates are input, forget, cell, output."""
+    """Takes its arrays as torch names and shapes them. Gates: input, forget, cell, output."""
 
     def __init__(self, arrays: Arrays, vocabulary: Vocabulary) -> None:
         # sigmoid(x) = (1 + tanh(x / 2)) / 2, so with halved weights all four gates take one tanh.
@@ -61,7 +61,7 @@ def _probs(
         hidden[:] = 0
         best[:] = 0
         for at in range(offsets[text], offsets[text + 1]):
-            load_row(folded, ids[at], vector, gates, _GATES)
+            load_row(folded, ids, at, vector, gates, _GATES)
             multiply(hidden, recurrent, gates, UNITS, _GATES)
             for j in range(_GATES):
                 gates[j] = _tanh(gates[j] + bias[j])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwire.models.hashing import SEED, extend
-from moodwire.models.kernels import Arrays, Floats, Ints, inlined, kernel
+from moodwire.models.kernels import Arrays, Floats, Ints, inlined, kernel, prefetch
 from moodwire.models.tokens import RUN, Tokens
 from moodwire.models.vocabulary import Batch, Vocabulary
 
@@ -82,6 +82,7 @@ def _probs(
         for half in range(2 * text, 2 * text + 2):
             negative = neutral = positive = squares = 0
             for at in range(offsets[half], offsets[half + 1]):
+                prefetch(table, 4 * rows[min(at + 48, len(rows) - 1)])
                 row = np.uint64(rows[at])
                 idf = table[row, IDF]
                 negative += idf * table[row, 0]

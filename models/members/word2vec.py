@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwire.models.kernels import Arrays, Floats, Ints, kernel
+from moodwire.models.kernels import Arrays, Floats, Ints, kernel, prefetch
 from moodwire.models.members.layers import classify
 from moodwire.models.vocabulary import Batch, Vocabulary
 
@@ -25,6 +25,7 @@ def _probs(
     for text in range(len(probs)):
         mean[:] = 0
         for at in range(offsets[text], offsets[text + 1]):
+            prefetch(codes, len(mean) * ids[min(at + 16, len(ids) - 1)])
             word = ids[at]
             share = scales[word] / np.float32(offsets[text + 1] - offsets[text])
             for j in range(len(mean)):

@@ -19,7 +19,7 @@ _MOST_MEANS = 100_000
 
 
 def _soft(targets: Floats, weights: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-    """scikit-learn takes hard labels, so a text comes once for each class, weighted by its share."""
+    """scikit-learn takes hard labels, so a text comes once a class, weighted by its share."""
     rows, labels = np.indices(targets.shape).reshape(2, -1)
     return rows, labels, (targets * weights[:, None]).ravel()
 
@@ -50,7 +50,7 @@ def _idf(tokens: Tokens) -> Floats:
         rows, _ = features(_some(tokens, np.arange(first, min(first + _CHUNK, texts))))
         counts += np.bincount(rows, minlength=len(counts))
     idf = 1 + np.log((texts + 1) / (np.minimum(counts, texts) + 1))
-    return np.minimum(np.rint(_IDF_STEPS * idf), 127).astype(np.float32)
+    return np.asarray(np.minimum(np.rint(_IDF_STEPS * idf), 127), np.float32)
 
 
 def fit_tfidf(

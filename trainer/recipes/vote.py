@@ -1,5 +1,7 @@
 """The vote's weights and its calibration, fitted on held-out lessons."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -14,7 +16,8 @@ _STEADINESS = 20
 
 def fit_vote(members: dict[str, Floats], targets: Floats, weights: Floats, start: Vote) -> Vote:
     """The vote with the least cross-entropy."""
-    exact = {name: probs.astype(np.float64) for name, probs in members.items()}
+    # Gradients are taken by finite differences, which single precision would drown.
+    exact: Any = {name: probs.astype(np.float64) for name, probs in members.items()}
     shares = targets * (weights / weights.mean())[:, None]
 
     def vote_at(point: NDArray[np.float64]) -> Vote:

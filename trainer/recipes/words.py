@@ -82,8 +82,8 @@ def word2vec(batch: Batch, words: int, least: int, seed: int) -> Floats:
 
 
 def first_features(learnt: Floats, words: Sequence[str], encoder: Encoder | None) -> Floats:
-    """What a new bundle's vectors are made from: word2vec's, beside the encoder's if there is one."""
-    features = np.where(learnt.any(axis=1)[:, None], learnt - learnt.mean(axis=0), 0)
+    """What a new bundle's vectors are made from: word2vec's, and the encoder's if any."""
+    features = np.where(learnt.any(axis=1, keepdims=True), learnt - learnt.mean(axis=0), 0)
     if encoder:
         described = PCA(_ENCODER_SIZE).fit_transform(encoder.describe(words))
         # Halfway to whitened: the leading directions stay ahead without drowning the rest.

@@ -39,7 +39,7 @@ def build(data: Path, work: Path) -> Bundle:
         syllabus.extra_words(data, taught["multilingual"].texts, multilingual.whole_words()),
     )
     bundle = fit(
-        lessons,
+        syllabus.without_reserved(lessons, data),
         None,
         held_out=syllabus.held_out(data),
         pace=PACE,

@@ -8,6 +8,7 @@ import emoji
 
 from moodwire.models.tokens import WORD, tokenize
 from moodwire.trainer.starter.data import read_posts, read_split, reserved, unseen
+from moodwire.trainer.starter.syllabus import opinion_words
 
 STREAMS = (
     *(f"v1-sample-{year}" for year in (2013, 2015, 2016, 2019, 2021)),
@@ -20,6 +21,11 @@ STREAMS = (
 LANGUAGES = ("ar", "de", "es", "fr", "hi", "in", "it", "ja", "ko", "pt", "ru", "th", "tr")
 POSTS_A_LANGUAGE = 7_000
 RECENT_POSTS, OLD_POSTS, SINGLE_WORDS = 80_000, 20_000, 20_000
+# What the English teacher gets through in about 40 minutes on one core.
+ENGLISH_TEXTS = 110_000
+# Real posts seldom show one word both plain and negated.
+FRAMES = ("not {}", "not {} at all", "it wasn't {}", "never {}", "no {}", "isn't very {}", "so {}")
+FRAMED_WORDS = 500
 
 
 def pools(data: Path) -> dict[str, list[str]]:
@@ -43,7 +49,10 @@ def pools(data: Path) -> dict[str, list[str]]:
     ]
     later += old[:OLD_POSTS]
     random.Random(0).shuffle(later)
-    return {"english": english + words + later, "multilingual": foreign}
+    opinions = set(opinion_words(data).texts)
+    framed = [word for word in words if word in opinions][:FRAMED_WORDS]
+    phrases = [frame.format(word) for word in framed for frame in FRAMES]
+    return {"english": (english + words + later)[:ENGLISH_TEXTS] + phrases, "multilingual": foreign}
 
 
 def _sentences(texts: list[str]) -> list[str]:
@@ -54,4 +63,4 @@ def _sentences(texts: list[str]) -> list[str]:
 def _commonest_words(texts: list[str]) -> list[str]:
     tokens = tokenize(texts)
     words = Counter(tokens.without(tokens.kinds != WORD).strings())
-    return [word for word, _ in words.most_common() if len(word) > 3][:SINGLE_WORDS]
+    return [word for word, _ in words.most_common() if len(word) > 2][:SINGLE_WORDS]

@@ -9,7 +9,7 @@ import regex
 
 from moodwire.models.carriers import auto_labels, carriers
 from moodwire.models.sentiment import NEUTRAL
-from moodwire.models.tokens import WORD, tokenize
+from moodwire.models.tokens import WORD, fingerprints, tokenize
 from moodwire.trainer.lessons import Lessons, certain
 from moodwire.trainer.recipes.words import LONGEST_WORD
 from moodwire.trainer.starter.data import (
@@ -33,9 +33,15 @@ def labelled(data: Path, splits: tuple[str, ...]) -> Lessons:
     return Lessons.of([row.text for row in rows], certain([row.label for row in rows]))
 
 
+def without_reserved(lessons: Lessons, data: Path) -> Lessons:
+    """The lessons whose words are not those of a validation or test post."""
+    taken = np.array(list(reserved(data)), np.uint64)
+    return lessons.take(np.flatnonzero(~np.isin(fingerprints(lessons.texts), taken)))
+
+
 def warm_up(data: Path) -> Lessons:
     """Posts labelled by their emoticons and emoji: many, noisy, and without a neutral class."""
-    recent = unseen([post.text for post in read_posts(data, ["text-emoji-2023"])], reserved(data))
+    recent = unseen([post.text for post in read_posts(data, ["text-emoji-2023"])], set())
     found = [(text, auto) for text, auto in zip(recent, auto_labels(recent), strict=True) if auto]
     texts, labels = [text for text, _ in found], [auto.label for _, auto in found]
     both = Lessons.join(
@@ -47,7 +53,7 @@ def warm_up(data: Path) -> Lessons:
     # Some weight on neutral keeps that output alive for the lessons that follow.
     targets = 0.8 * both.targets
     targets[:, NEUTRAL] = 0.2
-    return Lessons(both.texts, targets, both.weights, both.hidden)
+    return without_reserved(Lessons(both.texts, targets, both.weights, both.hidden), data)
 
 
 def held_out(data: Path) -> Lessons:
