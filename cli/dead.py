@@ -111,14 +111,14 @@ def _send(
         if (name := f"dead/{partition}/{letter.cause}") not in sinks:
             sinks[name] = ResumableSink(connection, workspace, limit, name.encode())
         sink = sinks[name]
-        # The timestamp tells a new letter at an old offset, in a topic that was made anew.
-        if offset < sink.start.offset and timestamp <= sink.start.check:
-            counts["sent_before"] += 1
-        elif len(letter.raw) < letter.size:
+        if len(letter.raw) < letter.size:
             counts["cut_short"] += 1
         elif len(reader.read(letter.raw)) > 1:
             # The page's other posts were scored, and would count twice.
             counts["part_of_page"] += 1
+        # The timestamp tells a new letter at an old offset, in a topic that was made anew.
+        elif offset < sink.start.offset and timestamp <= sink.start.check:
+            counts["sent_before"] += 1
         else:
             counts["sent"] += 1
             with sink.explained():
