@@ -24,6 +24,7 @@ from moodwire.stream.topics import Topics
 from moodwire.stream.workspace import Workspace
 
 LIVE = ("bluesky", "mastodon", "x")
+_NO_FILES = (*LIVE, "demo", "-")
 COMMIT_SECONDS = 0.25
 STOP_SECONDS = 3
 
@@ -50,12 +51,13 @@ class Sources:
     live: live.Live
 
     def __post_init__(self) -> None:
-        for name in self.names:
-            if self.names.count(name) > 1:
+        places = [name if name in _NO_FILES else Path(name).resolve() for name in self.names]
+        for name, place in zip(self.names, places, strict=True):
+            if places.count(place) > 1:
                 raise MoodwireError(f"{name} is named twice, which would count its posts twice.")
             if name in LIVE:
                 self.live.check(name)
-            elif name not in ("demo", "-"):
+            elif name not in _NO_FILES:
                 if not Path(name).exists():
                     raise MoodwireError(
                         f"{name} is no file, and none of: {', '.join(LIVE)}, demo, or - for "
@@ -101,7 +103,7 @@ class Feeder:
         self._errors: list[Exception] = []
         self._sent = dict.fromkeys(sources.names, 0)
         self.skipped: list[AlreadyFed] = []
-        alone = [name for name in sources.names if name in (*LIVE, "demo", "-")]
+        alone = [name for name in sources.names if name in _NO_FILES]
         files = [name for name in sources.names if name not in alone]
         # Daemons, because one may be blocked on standard input or a socket when we are to stop.
         self._threads = [

@@ -91,6 +91,7 @@ def test_a_record_too_large_for_the_topic_is_sent_as_its_own_refusal(
         ([], "Name a source"),
         (["bluesy"], "bluesy is no file, and none of: bluesky"),
         (["demo", "demo"], "named twice"),
+        (["posts.jsonl", "./posts.jsonl"], "named twice"),
         (["demo", "--speed", "0"], "--speed must be a number above 0"),
         (["demo"], "run `moodwire up` first"),
     ],
