@@ -48,7 +48,6 @@ class Batches:
     async def handle(self, batch: Batch) -> None:
         """The five steps. An error leaves the batch unacknowledged, and ends the worker."""
         partition = batch.partition
-        await self._confirm_topic(batch)
         async with self._turn:
             # The mark is known if this worker's own last batch ended here. Otherwise Redis has it.
             mark = self._marks.get(partition)
@@ -59,9 +58,10 @@ class Batches:
                 # 1. Drop what Redis has counted already.
                 records = [record for record in batch.records if record.offset >= mark]
                 # 2. Read, score and place the rest.
-                prepared = await asyncio.get_running_loop().run_in_executor(
+                preparing = asyncio.get_running_loop().run_in_executor(
                     self.thread, self._prepare, partition, records
                 )
+                prepared, _ = await asyncio.gather(preparing, self._confirm_topic(batch))
                 # 3. Produce every output, and wait for every acknowledgement.
                 await self.producer.send(prepared.outputs)
                 # 4. Add to the totals and move the mark, if it is where we left it.

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -186,12 +187,14 @@ def test_a_batch_from_a_recreated_topic_is_refused_even_if_its_offsets_follow_on
     async def handle():
         async with servers.async_redis_client() as redis:
             ledger = Ledger(redis, workspace, old, TotalsSettings(), Retention())
-            unreached = dict.fromkeys(("scorer", "preparer", "producer", "metrics", "thread"))
+            unreached = dict.fromkeys(("producer", "metrics", "thread"))
             batches = Batches(
                 connection=servers,
                 workspace=workspace,
                 topics=topics,
                 ledger=ledger,
+                scorer=Mock(),
+                preparer=Mock(),
                 patience=60,
                 **unreached,
             )
