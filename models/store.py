@@ -57,7 +57,7 @@ class Store:
     def __init__(self, url: str, keep: int = 10) -> None:
         try:
             self._files, self._root = fsspec.url_to_fs(url)
-        except (ImportError, ValueError) as error:
+        except Exception as error:  # Some file systems connect here.
             raise MoodwireError(f"Cannot open the model store: {error}") from error
         self._keep = keep
 
@@ -227,7 +227,9 @@ class Store:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except MoodwireError:
+            raise
+        except Exception as error:  # Each file system's client has error classes of its own.
             raise MoodwireError(f"Cannot use the model store at {self._root}: {error}") from error
 
 

@@ -9,6 +9,7 @@ from datetime import timedelta
 from itertools import count
 
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 from msgspec.structs import replace
 
 from moodwire.models import load
@@ -144,6 +145,20 @@ def test_two_publishers_never_show_a_reader_a_broken_store(tmp_path, bundle):
             assert (tmp_path / f"bundles/{version}.bundle").exists() or store.serving() != version
     assert [run.result() for run in runs] == [None, None]
     assert store.load_serving().version in ("v10", "v11")
+
+
+def test_an_outage_in_a_clients_own_error_class_is_one_clear_error(monkeypatch):
+    """A worker keeps its model on a MoodwireError, and ends on any other."""
+
+    class EndpointError(Exception):
+        pass
+
+    def fail(*_):
+        raise EndpointError("no route")
+
+    monkeypatch.setattr(MemoryFileSystem, "cat_file", fail)
+    with pytest.raises(MoodwireError, match=r"Cannot use the model store at .*: no route"):
+        Store(f"memory://{uuid.uuid4()}").serving()
 
 
 def publish_and_die(folder, bundle, lines):
