@@ -27,7 +27,7 @@ class Selection:
     def takes(self, country: str | None, language: str | None) -> bool:
         if self.country and (country or "").upper() != self.country.upper():
             return False
-        spoken = (language or "").lower().partition("-")[0]
+        spoken = re.split("[-_]", (language or "").lower())[0]
         return not self.language or spoken == self.language.lower()
 
 
