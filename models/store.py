@@ -82,9 +82,13 @@ class Store:
             return read_manifest(file)
 
     def base(self, version: str | None) -> str | None:
-        """Where the refits that led to a version began. A bundle that no gate judged is a base."""
+        """Where the refits that led to a version began.
+
+        A bundle is its own base if no gate judged it, or if it was copied here without its base.
+        """
         gate = self.manifest(version).gate if version else None
-        return gate.get("base", version) if gate else version
+        base = gate.get("base", version) if gate else version
+        return base if base is None or base in self._stored() else version
 
     def history(self) -> list[Manifest]:
         """The manifests of the stored bundles, newest first. An unreadable bundle is left out."""

@@ -161,6 +161,13 @@ def test_an_outage_in_a_clients_own_error_class_is_one_clear_error(monkeypatch):
         Store(f"memory://{uuid.uuid4()}").serving()
 
 
+def test_a_refit_copied_in_without_its_base_is_its_own_base(store, bundle):
+    store.add(bundle(2, base="v1"))
+    assert store.base("v2") == "v2"
+    store.add(bundle(1))
+    assert store.base("v2") == "v1"
+
+
 def publish_and_die(folder, bundle, lines):
     """SIGKILL this process once the store has run so many lines."""
     ran = count()
