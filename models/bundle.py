@@ -16,7 +16,7 @@ from moodwire.models.tokens import WORD, Tokens, tokenize
 from moodwire.models.vocabulary import Batch, Vocabulary
 
 # A text is in a language that the bundle knows if familiar words hold this share of its letters.
-READABLE_SHARE = 0.3
+READABLE_SHARE = 0.35
 _CHUNK = 1024
 _EXPLAINED_TOKENS = 200
 _LABELS = np.array(CLASSES, object)

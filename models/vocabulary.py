@@ -139,13 +139,14 @@ def _encode(tokens: Tokens, table: Keys, is_familiar: Flags) -> tuple[Ints, Ints
                 at, first, covered = 0, count, 0
                 while at < end - start:
                     piece, stop = steps[at, 0], steps[at, 1]
-                    # Any string is made of short pieces, so those say little of its language.
-                    if piece >= 0 and is_familiar[piece] and stop - at > (3 if kind == TAG else 1):
-                        covered += stop - at
+                    # Any string is made of short pieces, so those say little of its language:
+                    # nothing in a hashtag, and a third for a lone character in a run.
+                    if piece >= 0 and is_familiar[piece] and (kind == RUN or stop - at > 3):
+                        covered += 1 if stop - at == 1 else 3 * (stop - at)
                     ids[count] = piece if piece >= 0 else kind
                     at, count = stop, count + 1
                 if kind == RUN or 5 * (count - first) <= 2 * (end - start):
-                    familiar[text] += covered
+                    familiar[text] += covered // 3
                     continue
                 count = first
             if word < 0 and kind <= TAG:

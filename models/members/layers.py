@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from moodwire.models.kernels import Floats, Ints, aligned, inlined, kernel, prefetch
 from moodwire.models.vocabulary import Vocabulary
 
-# These cover nine tokens in ten. Folding all words would take hundreds of megabytes.
-COMMON_WORDS = 32_768
+# These cover nine tokens in ten of a stream in all languages. Each takes a kilobyte.
+COMMON_WORDS = 65_536
 _AHEAD = 3
 
 

@@ -10,6 +10,7 @@ from moodwire.trainer.lessons import Lessons
 from moodwire.trainer.recipes.words import Encoder
 from moodwire.trainer.starter import syllabus
 from moodwire.trainer.starter.grades import fit_strong
+from moodwire.trainer.starter.languages import familiar_words
 from moodwire.trainer.starter.pools import pools
 from moodwire.trainer.starter.teachers import remembered, spell_out, teacher
 
@@ -47,7 +48,8 @@ def build(data: Path, work: Path) -> Bundle:
         encoder=encoder,
     )
     manifest = msgspec.structs.replace(bundle.manifest, strong=fit_strong(bundle, data))
-    return Bundle(manifest, bundle.parts)
+    vocabulary = bundle.vocabulary.arrays | {"familiar": familiar_words(bundle.vocabulary, data)}
+    return Bundle(manifest, bundle.parts | {"vocabulary": vocabulary})
 
 
 def _taught(name: str, texts: list[str], data: Path, work: Path) -> Lessons:
