@@ -92,9 +92,9 @@ def auto_label_figures(bundle: Bundle, rows: list[Row]) -> dict[str, float]:
     return {
         "posts": len(rows),
         "labelled": round(len(pairs) / len(rows), 3),
-        "agree": round(sum(auto == human for auto, human in pairs) / len(pairs), 3),
+        "agree": round(sum(auto == human for auto, human in pairs) / len(pairs), 4),
         "opposite": round(
-            sum(human not in (auto, "neutral") for auto, human in pairs) / len(pairs), 3
+            sum(human not in (auto, "neutral") for auto, human in pairs) / len(pairs), 4
         ),
     }
 

@@ -34,8 +34,9 @@ PRIOR_POSTS, ADDED_PRIOR = 10, 0.5
 MOST_OPPOSITE, CHANCE_POSTS = 0.12, 4
 # Past that bound on its few dozen posts, but the clearest sign of sadness that many languages use.
 KEPT = "💔"
-# Too rare in the train splits to be measured, and used as 😂 is: beside praise and scorn alike.
-LAUGHTER = "🤣😅😹"
+# Faces used as a misleading one is, which share its fate. Most are too rare to be measured; winks
+# tease as tongues do, and are opposite about half as often again as other carriers.
+ALIKE = {"😂": "🤣 😅 😹 😆 :'d", ":p": "=p ;p 😛 😜 😝 ;) ;d 😉", ":/": "=/ :\\ =\\"}
 
 
 def build_carriers(data: Path) -> list[Carrier]:
@@ -44,15 +45,16 @@ def build_carriers(data: Path) -> list[Carrier]:
         token: side * ADDED_PRIOR for side, tokens in ADDED.items() for token in tokens.split()
     }
     seen = _labels_by_token(data)
-    table = []
+    table, noisy = [], set()
     for token, prior in priors.items():
         side = 1 if prior > 0 else -1
         opposite, neutral, same = [seen[token, label] for label in CLASSES[::side]]
         posts = opposite + neutral + same + PRIOR_POSTS
         weight = (same - opposite + PRIOR_POSTS * max(abs(prior), ADDED_PRIOR)) / posts
-        misleads = opposite > max(MOST_OPPOSITE * posts, CHANCE_POSTS) and token != KEPT
-        noisy = misleads or token in LAUGHTER
-        table.append(Carrier(token, side, 0.0 if noisy else round(weight, 2)))
+        if opposite > max(MOST_OPPOSITE * posts, CHANCE_POSTS) and token != KEPT:
+            noisy |= {token, *ALIKE.get(token, "").split()}
+        table.append(Carrier(token, side, round(weight, 2)))
+    table = [row._replace(weight=0.0) if row.token in noisy else row for row in table]
     return sorted(table, key=lambda carrier: (-carrier.side, -carrier.weight, carrier.token))
 
 
