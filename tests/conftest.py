@@ -3,6 +3,7 @@ import subprocess
 import time
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,10 @@ from moodwire.cli.local.servers import Kafka, Redis
 from moodwire.cli.options import PREFIX, variables
 from moodwire.stream.connection import Connection
 from moodwire.stream.workspace import Workspace
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="replay the captured streams in this folder")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -69,6 +74,7 @@ class Command:
 @pytest.fixture
 def offline(workspace):
     """The command in this test's workspace, with no servers."""
+    workspace.folder.mkdir(parents=True, exist_ok=True)
     command = Command(variables(workspace), [])
     yield command
     for child in command.children:

@@ -1,5 +1,6 @@
-"""Each live source, against a local server that replays invented events and misbehaves."""
+"""Each live source, against a local server that replays events and misbehaves."""
 
+import gzip
 import itertools
 import json
 import threading
@@ -17,7 +18,7 @@ from moodwire.cli.sources.live import Live
 from moodwire.cli.sources.record import Position
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.payloads import PayloadReader
-from moodwire.stream.posts import Deletion
+from moodwire.stream.posts import Deletion, Post
 
 TOKEN = "t0ken-of-the-user"
 STALL = 1.5
@@ -75,7 +76,7 @@ def running():
 def jetstream(running):
     """Each connection plays a turn: a status, or events up to a number and a way to end."""
 
-    def start(*turns):
+    def start(*turns, events=None):
         script, queries = list(turns), []
 
         def answer(link, request):
@@ -90,9 +91,9 @@ def jetstream(running):
             last, ending = script.pop(0) if script[1:] else script[0]
             cursor = int(queries[-1].get("cursor", [0])[0])
             with suppress(ConnectionClosed):
-                for n in range(last):
-                    if EPOCH_US + n * 10**6 >= cursor:
-                        link.send(skeet(n))
+                for event in events[:last] if events else map(skeet, range(last)):
+                    if json.loads(event)["time_us"] >= cursor:
+                        link.send(event)
                 if ending == "garbage":
                     link.send("{not json")
                 elif ending == "cut":
@@ -140,6 +141,55 @@ def http(running):
         return f"http://{running(ThreadingHTTPServer(('127.0.0.1', 0), Handler))}", requests
 
     return start
+
+
+@pytest.fixture
+def recorded(request):
+    """The lines of a captured stream if `--data` is given, and else invented ones."""
+
+    def lines(name, invent):
+        if data := request.config.getoption("--data"):
+            return gzip.decompress((data / "raw" / f"{name}.jsonl.gz").read_bytes()).splitlines()
+        return [invent(n).strip() for n in range(150)]
+
+    return lines
+
+
+@pytest.mark.parametrize("platform", ["bluesky", "mastodon", "x"])
+def test_a_replay_that_breaks_and_overlaps_gives_each_post_once(
+    platform, recorded, jetstream, http
+):
+    if platform == "bluesky":
+        lines = recorded("bluesky-jetstream", lambda n: skeet(n).encode())
+        events = [line.decode() for line in lines]
+        url, _ = jetstream((90, "cut"), 503, (len(lines), "close"), events=events)
+        source = live.bluesky(Live(bluesky_url=url, stall=STALL), Position())
+    else:
+        if platform == "mastodon":
+            lines = recorded("mastodon-statuses-2023", lambda n: toot(n).split(b"data:")[1])
+            chunks = [b"event: update\ndata: %s\n\n" % line for line in lines]
+        else:
+            lines = recorded("v2-stream-australia", tweet)
+            chunks = [line + b"\r\n" for line in lines]
+        url, _ = http([*chunks[:90], chunks[90][:30], "cut"], 503, chunks[70:])
+        settings = Live(
+            mastodon_url=url, mastodon_token=TOKEN, x_url=url, x_token=TOKEN, stall=STALL
+        )
+        source = getattr(live, platform)(settings)
+
+    def posts(raws):
+        return [
+            item for raw in raws for item in PayloadReader().read(raw) if isinstance(item, Post)
+        ]
+
+    expected = {post.id for post in posts(lines)}
+    deadline, found = time.monotonic() + 30, []
+    for record in source:
+        found += [post.id for post in posts([record.raw])] if record else []
+        if len(found) >= len(expected) or time.monotonic() > deadline:
+            break
+    source.close()
+    assert sorted(found) == sorted(expected)
 
 
 def test_bluesky_rewinds_its_cursor_and_drops_the_overlap(jetstream, caplog):
