@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from moodwire.models import load
+from moodwire.models.errors import MoodwireError
 from moodwire.stream.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -22,18 +23,25 @@ class ModelChoice:
     store: str | None = None
     """A folder or fsspec URL that holds model stores, if not the one under the home folder."""
 
-    def load(self) -> "Bundle":
+    def load(self, *, may_be_new: bool = False) -> "Bundle":
+        """A workspace with no trace is refused, or a slip in its name would use the starter."""
         if self.model or not self.workspace:
             return load(self.model)
         from moodwire.models.store import Store
 
-        return Store(self.store_url()).load_serving()
+        workspace = self.located()
+        store = Store(workspace.store_url)
+        if not (may_be_new or workspace.folder.exists() or store.serving() or store.history()):
+            raise MoodwireError(
+                f"The workspace {self.workspace} has no models here. Check its name, --home and "
+                "--store, or leave --workspace out to use the starter."
+            )
+        return store.load_serving()
 
-    def store_url(self) -> str:
-        """Where the workspace keeps its models."""
+    def located(self) -> Workspace:
         default = Workspace()
         return Workspace(
             workspace=self.workspace or default.workspace,
             home=self.home or default.home,
             store=self.store,
-        ).store_url
+        )

@@ -66,7 +66,7 @@ def train(
     files = LabelledFiles(options, labels)
     trained = from_files.train(
         chain.from_iterable(map(files.rows, file)),
-        None if selection.from_nothing else model.load(),
+        None if selection.from_nothing else model.load(may_be_new=True),
         selection,
         _teacher(teacher) if teacher else None,
     )
@@ -131,6 +131,6 @@ def _store(bundle: "Bundle", model: ModelChoice, *, serve: bool) -> bool:
     """Whether the workspace serves the bundle now."""
     from moodwire.models.store import Store
 
-    store = Store(model.store_url())
+    store = Store(model.located().store_url)
     store.publish(bundle) if serve else store.add(bundle)
     return store.serving() == bundle.version

@@ -54,6 +54,7 @@ def tidied(workspace: Workspace, connection: Connection, *, temporary: bool) -> 
             abandoned = Workspace(workspace=marker.parent.name, home=workspace.home)
             if lock is not None and _erase(abandoned, connection):
                 shutil.rmtree(abandoned.folder, ignore_errors=True)
+    workspace.folder.mkdir(parents=True, exist_ok=True)
     if temporary:
         (workspace.folder / IN_USE).touch()
     try:

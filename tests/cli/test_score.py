@@ -135,3 +135,9 @@ def test_a_workspace_scores_with_the_bundle_that_it_serves(offline, workspace):
 def test_a_mistake_is_named_before_any_work(tmp_path, flags, message):
     with pytest.raises(MoodwireError, match=message):
         score(tmp_path / "missing", **flags)
+
+
+def test_a_mistyped_workspace_is_refused_rather_than_served_by_the_starter(offline):
+    done = offline.run("score", "--text", "good", "--workspace", "twets")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "workspace twets has no models" in done.stderr
