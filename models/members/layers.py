@@ -11,7 +11,7 @@ from moodwire.models.vocabulary import Vocabulary
 
 # These cover nine tokens in ten of a stream in all languages. Each takes a kilobyte.
 COMMON_WORDS = 65_536
-_AHEAD = 3
+_AHEAD = 6
 
 
 class Folded(NamedTuple):
@@ -71,10 +71,13 @@ def load_row(folded: Folded, ids: Ints, at: int, vector: Floats, out: Floats, wi
     """Put a token's row into `out`. `vector` is scratch space, as long as a word vector."""
     word, later = ids[at], np.int64(ids[min(at + _AHEAD, len(ids) - 1)])
     if later < len(folded.rows):
+        prefetch(folded.steps, later)
         for line in range(0, width, 32):
             prefetch(folded.rows, width * later + line)
     else:
         prefetch(folded.codes, len(vector) * later)
+        prefetch(folded.codes, len(vector) * later + len(vector) - 1)
+        prefetch(folded.scales, later)
     if word < len(folded.rows):
         step = folded.steps[word]
         for j in range(width):
@@ -91,6 +94,12 @@ def classify(features: Floats, weights: Floats, bias: Floats, probs: Floats, tex
         for j in range(len(features)):
             logit += weights[label, j] * features[j]
         probs[text, label] = logit
+    softmax(probs, text)
+
+
+@inlined
+def softmax(probs: Floats, text: int) -> None:
+    """Turn a text's row from logits into probabilities."""
     top, total = max(probs[text, 0], probs[text, 1], probs[text, 2]), np.float32(0)
     for label in range(3):
         probs[text, label] = math.exp(probs[text, label] - top)
