@@ -27,13 +27,14 @@ class Pace:
     words: float
     tfidf: float
     least_count: int
+    least_seen: int = 20_000
+    """Small files get more passes, until about this many lessons have been seen."""
 
 
-FROM_NOTHING = Pace(epochs=3, layers=3e-3, words=0.05, tfidf=0.5, least_count=3)
+FROM_NOTHING = Pace(epochs=1, layers=3e-3, words=0.1, tfidf=0.25, least_count=3, least_seen=100_000)
 FINE_TUNING = Pace(epochs=1, layers=3e-4, words=0.05, tfidf=0.2, least_count=5)
 _STRONG = (-0.85, 0.85)
-# Small files get more passes, up to about this many lessons seen.
-_FEWEST_LESSONS, _MOST_EPOCHS = 20_000, 12
+_MOST_EPOCHS = 12
 
 
 def fit(
@@ -76,7 +77,7 @@ def fit(
         first = lookup.encode(warm_up.tokens())
         networks.train(Course(first, warm_up.targets, warm_up.weights, 1, pace.layers), pace.words)
     batch = lookup.encode(tokens)
-    epochs = max(pace.epochs, min(_FEWEST_LESSONS // len(lessons), _MOST_EPOCHS))
+    epochs = max(pace.epochs, min(pace.least_seen // len(lessons), _MOST_EPOCHS))
     targets = lessons.by_member(anchor) if anchor else dict.fromkeys(MEMBERS, lessons.targets)
     stacked = np.stack([targets[name] for name in NETWORKS])
     networks.train(Course(batch, stacked, lessons.weights, epochs, pace.layers), pace.words)
