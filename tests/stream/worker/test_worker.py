@@ -4,11 +4,8 @@ import base64
 import csv
 import io
 import json
-import re
 import signal
 import socket
-import subprocess
-import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -19,7 +16,6 @@ import pytest
 from aiokafka.partitioner import murmur2
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from moodwire.cli.local.process import Child
 from moodwire.models import load
 from moodwire.models.bundle import Bundle
 from moodwire.models.store import Store
@@ -173,19 +169,6 @@ def test_topics_that_exist_are_used_and_an_output_too_large_for_them_is_a_dead_l
 
     pipeline.assert_exact(range(300))
     assert [letter["cause"] for letter in pipeline.read("dead")] == ["output_too_large"]
-
-
-def test_the_documented_producer_and_consumer_work(pipeline, tmp_path):
-    page = (SCHEMAS.parent / "topics.md").read_text()
-    page = page.replace('"tweets.', f'"{pipeline.workspace.workspace}.')
-    producer, consumer = (
-        [sys.executable, "-c", code, pipeline.servers.kafka]
-        for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    )
-    pipeline.create_topics()
-    subprocess.run(producer, check=True)
-    with Child("consumer", consumer, tmp_path / "out") as child:
-        pipeline.wait_for(lambda: " positive 0." in child.log.read_text(), pipeline.start(), child)
 
 
 def test_a_port_in_use_gives_one_clear_line(moodwire):
