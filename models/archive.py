@@ -38,8 +38,11 @@ def pack(manifest: Manifest, parts: dict[str, Arrays]) -> bytes:
 
 def unpack(data: bytes) -> tuple[Manifest, dict[str, Arrays]]:
     with _opened(io.BytesIO(data)) as archive:
-        described, arrays = archive.read(_MANIFEST), archive.read(_ARRAYS)
+        described = archive.read(_MANIFEST)
         manifest = _decode(described)
+        # In pieces, since one long read would hold the GIL and stall a worker's scoring.
+        with archive.open(_ARRAYS) as entry:
+            arrays = b"".join(iter(lambda: entry.read(1 << 18), b""))
         if archive.read(_CHECKSUM) != _checksum(described, arrays):
             raise zipfile.BadZipFile("its checksum does not match")
     parts: dict[str, Arrays] = {}
