@@ -66,28 +66,33 @@ def fit(
     )
     lookup = Vocabulary.of(known, familiar, np.zeros((len(known), 1), np.float32))
     learnt = words.word2vec(lookup.encode(everything), len(known), pace.least_count, seed)
-    del everything
+    del everything  # Each of these holds a hundred megabytes or so.
     if old:
         features = words.carried_over(learnt, known, old)
     else:
         features = words.first_features(learnt, known, encoder)
 
     networks = Networks(features, start.parts if start else None, seed)
+    del learnt, features
     if warm_up:
         first = lookup.encode(warm_up.tokens())
         networks.train(Course(first, warm_up.targets, warm_up.weights, 1, pace.layers), pace.words)
     batch = lookup.encode(tokens)
     epochs = max(pace.epochs, min(pace.least_seen // len(lessons), _MOST_EPOCHS))
-    targets = lessons.by_member(anchor) if anchor else dict.fromkeys(MEMBERS, lessons.targets)
+    targets = (
+        lessons.by_member(anchor, tokens) if anchor else dict.fromkeys(MEMBERS, lessons.targets)
+    )
     stacked = np.stack([targets[name] for name in NETWORKS])
     networks.train(Course(batch, stacked, lessons.weights, epochs, pace.layers), pace.words)
     vocabulary = Vocabulary.of(known, familiar, networks.vectors())
+    parts = networks.arrays()
+    del networks
 
     means = linear.mean_vectors(batch, vocabulary.vectors())
     maxent = linear.fit_word2vec(means, targets["word2vec"], lessons.weights, seed)
     before = start.parts["tfidf"] if start else None
     tfidf = linear.fit_tfidf(tokens, targets["tfidf"], lessons.weights, before, pace.tfidf, seed)
-    parts = networks.arrays() | {
+    parts |= {
         "vocabulary": vocabulary.arrays,
         "word2vec": linear.word2vec_arrays(maxent),
         "tfidf": linear.tfidf_arrays(*tfidf),

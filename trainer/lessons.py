@@ -59,12 +59,12 @@ class Lessons:
         hidden = np.repeat(self.hidden, np.diff(tokens.offsets))
         return tokens.without(find_carriers(tokens).tokens & hidden)
 
-    def by_member(self, anchor: Bundle) -> dict[str, Floats]:
+    def by_member(self, anchor: Bundle, tokens: Tokens) -> dict[str, Floats]:
         """Each member's own opinion, tilted as far as the targets are from the anchor's vote.
 
         Taught the vote itself, the members would all drift towards it, even with nothing to learn.
         """
-        votes, vote = anchor.votes(anchor.vocabulary.encode(self.tokens())), anchor.manifest.vote
+        votes, vote = anchor.votes(anchor.vocabulary.encode(tokens)), anchor.manifest.vote
         tilt = (self.targets / (vote.combine(votes) + 1e-9)) ** (1 / vote.sharpness)
         tilted = {name: (probs + 1e-6) * tilt for name, probs in votes.items()}
         return {name: odds / odds.sum(axis=1, keepdims=True) for name, odds in tilted.items()}

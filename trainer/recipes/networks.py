@@ -83,6 +83,8 @@ class Networks:
         for weights in self._matrix.parameters():
             nn.init.normal_(weights, std=0.15)
 
+    # oneDNN keeps a compiled routine for each shape of batch, a gigabyte in all, to gain a tenth.
+    @torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
     def train(self, course: Course, word_rate: float) -> None:
         """Adam for the layers, and Adagrad with one accumulator a word for the corrections."""
         steps = [rows for _ in range(course.epochs) for rows in self._batches(course.batch)]
