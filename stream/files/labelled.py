@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -108,7 +109,9 @@ def _resolved(row: _Row, scheme: Scheme) -> LabelledPost | BadRow:
 
 
 def _rows(file: InputFile, options: LabelOptions) -> Iterator[_Row]:
-    read, label_of = PayloadReader(file.options).read, _label_reader(file, options)
+    # Nothing learns from a post's time, so an odd date must not cost a row its label.
+    reader = PayloadReader(replace(file.options, time_field=file.options.time_field or ""))
+    read, label_of = reader.read, _label_reader(file, options)
     for record in file:
         for item in read(record.raw):
             if isinstance(item, Post):

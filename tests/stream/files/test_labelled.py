@@ -1,16 +1,16 @@
 import pytest
 
 from moodwire.models.errors import MoodwireError
-from moodwire.stream.files import BadRow, LabelOptions, read_labelled
+from moodwire.stream.files import BadRow, FileOptions, LabelOptions, read_labelled
 
 NEG, NEU, POS = "negative", "neutral", "positive"
 
 
 @pytest.fixture
 def labels(tmp_path):
-    def read(content, **options):
+    def read(content, file_options=FileOptions(), **options):
         (tmp_path / "posts").write_text(content, "utf-8")
-        rows = read_labelled(tmp_path / "posts", label_options=LabelOptions(**options))
+        rows = read_labelled(tmp_path / "posts", file_options, LabelOptions(**options))
         return [row.line if isinstance(row, BadRow) else row.label for row in rows]
 
     return read
@@ -48,7 +48,8 @@ def test_a_late_number_can_make_a_scheme_ambiguous(labels):
 
 
 def test_a_row_with_a_bad_date_still_counts_towards_the_scheme(labels):
-    assert labels("text,label,date\na,-1,\nb,0,\nc,1,03/07/2019\n") == [NEG, NEU, 4]
+    content = "text,label,date\na,-1,\nb,0,\nc,1,03/07/2019\n"
+    assert labels(content, FileOptions(time_field="date")) == [NEG, NEU, 4]
 
 
 def test_given_meanings_are_used_and_other_labels_are_bad_rows(labels):
@@ -65,3 +66,12 @@ def test_the_label_column_can_be_named(labels):
 def test_a_malformed_option_is_explained(labels):
     with pytest.raises(MoodwireError, match="takes pairs"):
         labels(table(0), labels="0:negative")
+
+
+@pytest.mark.parametrize("date", ["03/07/2019", "43649.44", "soon"])
+def test_a_date_that_is_not_needed_costs_no_row(tmp_path, date):
+    path = tmp_path / "rows.csv"
+    path.write_text(f"date,text,label\n{date},great day,positive\n")
+    assert [(row.post.text, row.label) for row in read_labelled(path)] == [
+        ("great day", "positive")
+    ]
