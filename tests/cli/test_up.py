@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,8 +18,9 @@ COUNTS = ("read", "scored", "labeled", "deleted", "ignored", "dead")
 
 
 @pytest.fixture
-def unnamed(offline):
-    """The command in this test's home folder, with no workspace named."""
+def unnamed(offline, workspace):
+    """The command on a first run: no home folder yet, and no workspace named."""
+    shutil.rmtree(workspace.home)
     del offline.env["MOODWIRE_WORKSPACE"]
     return offline
 
