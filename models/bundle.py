@@ -15,8 +15,6 @@ from moodwire.models.sentiment import CLASSES, NEGATIVE, POSITIVE, Probs, Sentim
 from moodwire.models.tokens import WORD, Tokens, tokenize
 from moodwire.models.vocabulary import Batch, Vocabulary
 
-# A text is in a language that the bundle knows if familiar words hold this share of its letters.
-READABLE_SHARE = 0.35
 _CHUNK = 1024
 _EXPLAINED_TOKENS = 200
 _LABELS = np.array(CLASSES, object)
@@ -118,7 +116,7 @@ class Bundle:
 
     def _score(self, tokens: Tokens) -> list[Sentiment]:
         carried, batch = find_carriers(tokens), self.vocabulary.encode(tokens)
-        readable = carried.texts | (batch.familiar > READABLE_SHARE * batch.letters)
+        readable = carried.texts | batch.readable()
         probs = self.manifest.vote.combine(self.votes(batch))
         scores, classes = _scores(probs), probs.argmax(axis=1)
         low, high = self.manifest.strong

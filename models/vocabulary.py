@@ -14,6 +14,7 @@ from moodwire.models.tokens import NUMBER, RUN, TAG, Tokens
 # The first words stand for a token of each kind that is not in the vocabulary.
 STAND_INS = ["<word>", "<tag>", "<run>", "<number>", "<mark>", "<picture>", "<placeholder>"]
 LONGEST_GRAM = 3
+READABLE_SHARE = 0.35
 _LONGEST_WORD = 20
 _SHORTEST_STEM = 4
 _UNKNOWN_COST = 40.0
@@ -30,6 +31,10 @@ class Batch(NamedTuple):
     offsets: Ints
     letters: Ints
     familiar: Ints
+
+    def readable(self) -> Flags:
+        """Whether each text is in a known language: familiar words hold enough of its letters."""
+        return self.familiar > READABLE_SHARE * self.letters
 
 
 class Vocabulary:

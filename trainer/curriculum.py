@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from moodwire.models.bundle import READABLE_SHARE, Bundle
+from moodwire.models.bundle import Bundle
 from moodwire.models.carriers import auto_labels, find_carriers
 from moodwire.models.kernels import Flags
 from moodwire.models.sentiment import NEGATIVE, NEUTRAL, POSITIVE
 from moodwire.models.tokens import tokenize
-from moodwire.trainer.evaluation import BATCH, Floats, probabilities
+from moodwire.trainer.evaluation import BATCH, Floats
 from moodwire.trainer.evidence import Evidence
 from moodwire.trainer.examples import Example, uses
 from moodwire.trainer.lessons import Lessons, certain
@@ -49,7 +49,7 @@ def from_auto_labels(
     if base is None or not knows_neutral(base):
         return Lessons.of(texts, certain([post.label for post in posts]), weights, hidden=True)
 
-    bare = probabilities(base, texts, hidden=True)
+    bare = base.probs(texts, hide_carriers=True)
     evidence = Evidence(texts, positive, weights, bare)
     rows = _to_teach(posts)
     texts, positive, weights, bare = (
@@ -59,7 +59,7 @@ def from_auto_labels(
         bare[rows],
     )
     anchors = [*unlabelled, *texts[::SHOWN_EVERY]]
-    before = probabilities(base, anchors)
+    before = base.probs(anchors)
     logits = _logits(before, evidence.shift(anchors))
     if len(unlabelled) >= _FEWEST_TO_CENTRE:
         readable = np.flatnonzero(_readable(base, unlabelled))
@@ -97,7 +97,7 @@ def from_judgements(texts: Sequence[str], probs: Floats, base: Bundle | None) ->
     """A teacher's or people's labels. If they never say neutral, the base bundle still does."""
     if base is None or not len(texts) or probs[:, NEUTRAL].any():
         return Lessons.of(texts, probs)
-    own = probabilities(base, texts)
+    own = base.probs(texts)
     # Forced to take sides, a judge takes one on plain facts too, where it means nothing.
     trust = np.where(_readable(base, texts), 1 - own[:, NEUTRAL], 1)
     return Lessons.of(texts, _lean(own, probs[:, POSITIVE], trust))
@@ -136,7 +136,7 @@ def _readable(bundle: Bundle, texts: Sequence[str]) -> Flags:
     known = np.zeros(len(texts), np.bool_)
     for start in range(0, len(texts), BATCH):
         batch = bundle.vocabulary.encode(tokenize(texts[start : start + BATCH]))
-        known[start : start + BATCH] = batch.familiar > READABLE_SHARE * batch.letters
+        known[start : start + BATCH] = batch.readable()
     return known
 
 

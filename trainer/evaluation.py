@@ -149,15 +149,6 @@ def choose(probs: Floats, *, by_sign: bool) -> Indices:
     return chosen
 
 
-def probabilities(bundle: Bundle, texts: Sequence[str], *, hidden: bool = False) -> Floats:
-    """`Bundle.probs`, a batch at a time, so that memory does not follow the number of tokens."""
-    probs = np.empty((len(texts), len(CLASSES)), np.float32)
-    for start in range(0, len(texts), BATCH):
-        batch = texts[start : start + BATCH]
-        probs[start : start + BATCH] = bundle.probs(batch, hide_carriers=hidden)
-    return probs
-
-
 def predict(bundle: Bundle, texts: Sequence[str], *, by_sign: bool) -> tuple[Indices, Floats]:
     """Each text's index in LABELS, as a worker would give it, and its probabilities."""
     predicted = np.full(len(texts), UNKNOWN, np.intp)

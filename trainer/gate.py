@@ -19,7 +19,6 @@ from moodwire.trainer.evaluation import (
     indices,
     is_two_class,
     predict,
-    probabilities,
 )
 from moodwire.trainer.examples import Example
 from moodwire.trainer.verdict import Change, Check, Comparison
@@ -102,7 +101,7 @@ def credit(bundle: Bundle, examples: Sequence[Example]) -> Floats:
     if examples[0].human:
         predicted, _ = predict(bundle, texts, by_sign=is_two_class(truth))
     else:
-        predicted = choose(probabilities(bundle, texts, hidden=True), by_sign=True)
+        predicted = choose(bundle.probs(texts, hide_carriers=True), by_sign=True)
     marks: Floats = (predicted == truth) * _balance(examples)
     return marks
 

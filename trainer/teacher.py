@@ -57,10 +57,6 @@ class Teacher:
         self._half = self._device == "cuda" or torch.cpu._is_avx512_bf16_supported()
         self._model.to(self._device).eval()
 
-    @property
-    def knows_neutral(self) -> bool:
-        return bool(self._to_classes[:, CLASSES.index("neutral")].any())
-
     def fine_tune(
         self, texts: Sequence[str], labels: Sequence[int], *, rate: float, frozen_layers: int = 4
     ) -> None:
