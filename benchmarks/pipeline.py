@@ -18,34 +18,24 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 import psutil
-from confluent_kafka import Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient
 
+from benchmarks.rig import Load, Track, local_servers, read_load, wait
 from moodwire.cli.local.process import MOODWIRE, Child
-from moodwire.cli.local.servers import Kafka, Redis
 from moodwire.cli.options import PREFIX, variables
 from moodwire.models.errors import MoodwireError
-from moodwire.stream.connection import Connection
-from moodwire.stream.files import read_records
-from moodwire.stream.payloads import PayloadReader
-from moodwire.stream.posts import Post
-from moodwire.stream.settings import TopicSettings
 from moodwire.stream.topics import create_topics
-from moodwire.stream.totals.layout import key
 from moodwire.stream.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 PEERS = ("quix_vader", "bytewax_vader", "faust_vader")
 WORKER, PER_EVENT = "moodwire", "faust_vader"
-PARTITIONS = TopicSettings().partitions
 WARM_UP = [
     b'{"text": "warm-up number %d goes well :)", "user": {"location": "Nowhere"}}' % number
     for number in range(60)
@@ -53,29 +43,10 @@ WARM_UP = [
 
 
 @dataclass(frozen=True)
-class Load:
-    records: list[bytes]
-    posts: int
-
-
-@dataclass(frozen=True)
 class Pass:
     cpu_seconds: float
     seconds: float
     peak_bytes: int
-
-
-def read_load(files: Iterable[Path], most: int) -> Load:
-    """The records that hold posts. Deletions and notices cost far less, and are left out."""
-    reader, records, posts = PayloadReader(), [], 0
-    for record in (record for path in files for record in read_records(path)):
-        if found := sum(isinstance(item, Post) for item in reader.read(record.raw)):
-            records.append(record.raw)
-            if (posts := posts + found) >= most:
-                break
-    if not posts:
-        raise MoodwireError("These files hold no posts.")
-    return Load(records, posts)
 
 
 def install_peers() -> Path:
@@ -89,65 +60,6 @@ def install_peers() -> Path:
         subprocess.run([*pip, "-U", "-t", partial, "-r", wanted], check=True, stdout=sys.stderr)
         partial.rename(folder)
     return folder
-
-
-@contextmanager
-def local_servers(home: Path) -> Iterator[Connection]:
-    with Redis(home / "redis") as redis, Kafka(home / "kafka") as kafka:
-        redis.wait()
-        kafka.wait()
-        yield Connection(kafka=kafka.address, redis=redis.address)
-
-
-@dataclass(frozen=True)
-class Track:
-    """What one pass runs on."""
-
-    connection: Connection
-    workspace: Workspace
-    admin: AdminClient
-    compression: str
-
-    def feed(self, records: list[bytes]) -> None:
-        options = {"compression.type": self.compression, "linger.ms": 50}
-        producer = Producer(self.connection.confluent_options() | options)
-        for number, record in enumerate(records):
-            producer.produce(self.workspace.topic("raw"), record, partition=number % PARTITIONS)
-            if number % 10_000 == 9_999:
-                producer.flush()
-        producer.flush()
-
-    def until_scored(self, posts: int) -> Iterator[None]:
-        """Yields until this many posts are in the totals and on the scored topic."""
-        workspace = self.workspace
-        with self.connection.redis_client() as redis:
-            while posts > int(
-                redis.hget(key(workspace, "summary"), "scored")
-                or redis.get(f"{workspace.workspace}:posts")
-                or 0
-            ):
-                yield
-        partitions = [TopicPartition(workspace.topic("scored"), p) for p in range(PARTITIONS)]
-        asked = dict.fromkeys(partitions, OffsetSpec.latest())
-        while posts > sum(end.result().offset for end in self.admin.list_offsets(asked).values()):
-            yield
-
-    def until_published(self) -> Iterator[None]:
-        with self.connection.redis_client() as redis:
-            while redis.exists(key(self.workspace, "dirty")):
-                yield
-
-
-def wait(child: Child, waiting: Iterator[None]) -> int:
-    """Returns the most resident memory that was seen meanwhile."""
-    process, peak, deadline = psutil.Process(child.process.pid), 0, time.monotonic() + 600
-    for _ in waiting:
-        if child.process.poll() is not None or time.monotonic() > deadline:
-            said = child.log.read_text()[-2000:] if child.log else ""
-            raise MoodwireError(f"{child.name} did not finish. It said:\n{said}")
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.01)
-    return peak
 
 
 def run_pass(name: str, track: Track, load: Load, peers: Path, watches: Path | None) -> Pass:

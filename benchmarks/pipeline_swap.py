@@ -20,7 +20,7 @@ from typing import Any
 import msgspec
 from confluent_kafka.admin import AdminClient
 
-from benchmarks.pipeline import Track, local_servers, read_load, wait
+from benchmarks.rig import Track, local_servers, read_load, wait
 from moodwire.cli.local.process import MOODWIRE, Child
 from moodwire.cli.options import variables
 from moodwire.models import load

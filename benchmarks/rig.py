@@ -1,0 +1,171 @@
+"""What the benchmarks on real servers share: posts, servers, services and the command line."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.request import urlopen
+
+import psutil
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from moodwire.cli.local.process import MOODWIRE, Child, interrupted_by_signals
+from moodwire.cli.local.servers import Kafka, Redis
+from moodwire.cli.options import PREFIX, variables
+from moodwire.models.errors import MoodwireError
+from moodwire.stream.connection import Connection
+from moodwire.stream.files import read_records
+from moodwire.stream.payloads import PayloadReader
+from moodwire.stream.posts import Post
+from moodwire.stream.settings import TopicSettings
+from moodwire.stream.totals.layout import key
+from moodwire.stream.workspace import Workspace
+
+PARTITIONS = TopicSettings().partitions
+
+
+@dataclass(frozen=True)
+class Load:
+    records: list[bytes]
+    posts: int
+
+
+def read_load(files: Iterable[Path], most: int) -> Load:
+    """The records that hold posts. Deletions and notices cost far less, and are left out."""
+    reader, records, posts = PayloadReader(), [], 0
+    for record in (record for path in files for record in read_records(path)):
+        if found := sum(isinstance(item, Post) for item in reader.read(record.raw)):
+            records.append(record.raw)
+            if (posts := posts + found) >= most:
+                break
+    if not posts:
+        raise MoodwireError("These files hold no posts.")
+    return Load(records, posts)
+
+
+@contextmanager
+def local_servers(home: Path, broker: Mapping[str, str] = {}) -> Iterator[Connection]:
+    with Redis(home / "redis") as redis, Kafka(home / "kafka", settings=broker) as kafka:
+        redis.wait()
+        kafka.wait()
+        yield Connection(kafka=kafka.address, redis=redis.address)
+
+
+@dataclass(frozen=True)
+class Track:
+    """What one pass runs on."""
+
+    connection: Connection
+    workspace: Workspace
+    admin: AdminClient
+    compression: str
+
+    @classmethod
+    def fresh(cls, connection: Connection, home: Path) -> "Track":
+        """On a workspace of its own."""
+        workspace = Workspace(workspace=f"bench-{uuid.uuid4().hex[:8]}", home=home)
+        admin = AdminClient(connection.confluent_options() | {"log_level": 0})
+        return cls(connection, workspace, admin, "lz4")
+
+    def start(self, command: str, *arguments: object) -> Child:
+        """A moodwire command on this track, untouched by the caller's own settings."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
+        env |= variables(self.connection, self.workspace)
+        log = self.workspace.home / f"{command}-{uuid.uuid4().hex[:8]}.log"
+        return Child(command, [*MOODWIRE, command, *map(str, arguments)], log, env=env)
+
+    def feed(self, records: list[bytes]) -> None:
+        options = {"compression.type": self.compression, "linger.ms": 50}
+        producer = Producer(self.connection.confluent_options() | options)
+        for number, record in enumerate(records):
+            producer.produce(self.workspace.topic("raw"), record, partition=number % PARTITIONS)
+            if number % 10_000 == 9_999:
+                producer.flush()
+        producer.flush()
+
+    def until_scored(self, posts: int) -> Iterator[None]:
+        """Yields until this many posts are in the totals and on the scored topic."""
+        workspace = self.workspace
+        with self.connection.redis_client() as redis:
+            while posts > int(
+                redis.hget(key(workspace, "summary"), "scored")
+                or redis.get(f"{workspace.workspace}:posts")
+                or 0
+            ):
+                yield
+        partitions = [TopicPartition(workspace.topic("scored"), p) for p in range(PARTITIONS)]
+        asked = dict.fromkeys(partitions, OffsetSpec.latest())
+        while posts > sum(end.result().offset for end in self.admin.list_offsets(asked).values()):
+            yield
+
+    def until_published(self) -> Iterator[None]:
+        with self.connection.redis_client() as redis:
+            while redis.exists(key(self.workspace, "dirty")):
+                yield
+
+
+def wait(child: Child, waiting: Iterator[None]) -> int:
+    """Returns the most resident memory that was seen meanwhile."""
+    process, peak, deadline = psutil.Process(child.process.pid), 0, time.monotonic() + 600
+    for _ in waiting:
+        if child.process.poll() is not None or time.monotonic() > deadline:
+            said = child.log.read_text()[-2000:] if child.log else ""
+            raise MoodwireError(f"{child.name} did not finish. It said:\n{said}")
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.01)
+    return peak
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(psutil.Process(pid).cpu_times()[:2])
+
+
+def fetch(port: int, path: str) -> bytes:
+    with urlopen(f"http://127.0.0.1:{port}{path}", timeout=120) as response:
+        return bytes(response.read())
+
+
+def is_healthy(port: int) -> bool:
+    try:
+        return bool(fetch(port, "/health"))
+    except OSError:
+        return False
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--json", action="store_true")
+    return parser
+
+
+def run(
+    parser: argparse.ArgumentParser, measure: Callable[[argparse.Namespace, Path], dict[str, Any]]
+) -> None:
+    """Measures in a temporary home and prints what was found. Any `failures` make the status 1."""
+    options = parser.parse_args()
+    try:
+        with interrupted_by_signals(), tempfile.TemporaryDirectory() as home:
+            found = measure(options, Path(home))
+    except MoodwireError as error:
+        sys.exit(str(error))
+    print(json.dumps(found) if options.json else "\n".join(_outline(found)))
+    sys.exit(bool(found.get("failures")))
+
+
+def _outline(found: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    for name, value in found.items():
+        nested = isinstance(value, dict)
+        yield f"{indent}{name.replace('_', ' ')}:{'' if nested else f' {value}'}"
+        if nested:
+            yield from _outline(value, indent + "  ")
