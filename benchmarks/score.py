@@ -1,9 +1,10 @@
-"""`moodwire score` beside a plain VADER script, on the same rows, as JSON Lines and as CSV.
+"""`moodwire score` beside a plain VADER script, as JSON Lines and as CSV.
 
     python -m benchmarks.score --data DIR --json
 
-The rows are distinct Sentiment140 tweets, each with an id. Every run is a whole process, start
-included, that writes to a file. A run on a tenth of the rows shows whether memory grows.
+The rows are distinct Sentiment140 tweets, in random order, each with an id. Every run is a whole
+process, start included, that writes to a file. The script, which starts at once and keeps an even
+pace, reads the first tenth. Moodwire reads that tenth too, to show whether its memory grows.
 """
 
 import argparse
@@ -11,14 +12,16 @@ import csv
 import gzip
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import psutil
 
 from moodwire.cli.local.process import MOODWIRE
 
@@ -37,26 +40,37 @@ def write_rows(data: Path, count: int, path: Path) -> Path:
     return path
 
 
+def memory(pid: int) -> int:
+    """Of a process and its forks, with each page that they share counted once."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return sum(each.memory_full_info().pss for each in [process, *process.children()])
+    return 0
+
+
 def run(command: list[str], cores: int, rows: int, out: Path) -> dict[str, float]:
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     # Unbuffered output would slow the script, which writes row by row.
     env = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
-    start = time.perf_counter()
+    start, before, peak = time.perf_counter(), os.times(), 0
     with out.open("wb") as file:
         child = subprocess.Popen(
             command, stdout=file, env=env, preexec_fn=lambda: os.sched_setaffinity(0, allowed)
         )
-        _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - start
+        while child.poll() is None:
+            peak = max(peak, memory(child.pid))
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(0.25)
+    seconds, after = time.perf_counter() - start, os.times()
+    cpu = sum(after[2:4]) - sum(before[2:4])  # The user and system time of children.
     with out.open("rb") as file:
         written = sum(1 for _ in file)
-    if status or written < rows:
-        sys.exit(f"{command} ended with status {status}, after {written} of {rows} rows.")
+    if child.returncode or written < rows:
+        sys.exit(f"{command} ended with status {child.returncode}, at {written} of {rows} rows.")
     return {
-        "seconds": round(seconds, 2),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
         "rows_per_second": round(rows / seconds),
-        "peak_mb": round(usage.ru_maxrss / 1024),
+        "rows_per_cpu_second": round(rows / cpu),
+        "peak_mb": round(peak / 2**20),
     }
 
 
@@ -64,15 +78,17 @@ def compare(data: Path, rows: int, form: str, folder: Path) -> dict[str, Any]:
     path, out = write_rows(data, rows, folder / f"rows.{form}"), folder / "out"
     tenth = write_rows(data, rows // 10, folder / f"tenth.{form}")
     score = [*MOODWIRE, "score", "--csv" if form == "csv" else "--json"]
-    vader = run([*VADER, str(path)], 1, rows, out)
+    vader = run([*VADER, str(tenth)], 1, rows // 10, out)
     one, two = (run([*score, str(path)], cores, rows, out) for cores in (1, 2))
+    small = run([*score, str(tenth)], 2, rows // 10, out)
     return {
         "vader": vader,
         "one_core": one,
         "two_cores": two,
-        "two_cores_tenth": run([*score, str(tenth)], 2, rows // 10, out),
-        "ratio_to_vader": round(vader["cpu_seconds"] / one["cpu_seconds"], 2),
-        "second_core_gain": round(one["seconds"] / two["seconds"], 2),
+        "two_cores_tenth": small,
+        "ratio_to_vader": round(one["rows_per_cpu_second"] / vader["rows_per_cpu_second"], 2),
+        "second_core_gain": round(two["rows_per_second"] / one["rows_per_second"], 2),
+        "memory_growth": round(two["peak_mb"] / small["peak_mb"], 2),
     }
 
 
@@ -82,17 +98,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        one_text = [*MOODWIRE, "score", "--text", "what a day :)"]
-        # The first run may have to compile the kernels.
-        starts = [run(one_text, 2, 1, folder / "out")["seconds"] for _ in range(4)][1:]
-        report: dict[str, Any] = {
-            "rows": arguments.rows,
-            "one_text_seconds": statistics.median(starts),
-        }
+    # A first run may have to compile the kernels.
+    subprocess.run([*MOODWIRE, "score", "--text", "hi"], stdout=subprocess.DEVNULL, check=True)
+    report: dict[str, Any] = {"rows": arguments.rows}
+    with TemporaryDirectory() as folder:
         for form in ("jsonl", "csv"):
-            report[form] = compare(arguments.data, arguments.rows, form, folder)
+            report[form] = compare(arguments.data, arguments.rows, form, Path(folder))
     print(json.dumps(report, indent=None if arguments.json else 2))
 
 

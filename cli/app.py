@@ -12,6 +12,7 @@ from cyclopts.config import Env
 from cyclopts.exceptions import UnknownCommandError
 
 from moodwire.cli.options import PREFIX
+from moodwire.cli.terminal import tell
 from moodwire.models.errors import MoodwireError
 
 COMMANDS = {
@@ -94,7 +95,5 @@ def _start_logging() -> None:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    # A message may quote a file, which must not be able to drive the terminal.
-    line = "".join(c if c.isprintable() else " " for c in message)
-    print(f"moodwire: {line}", file=sys.stderr)
+    tell(message)
     sys.exit(status)

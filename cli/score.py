@@ -2,6 +2,7 @@
 
 import gc
 import json as jsonlib
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from moodwire.cli import terminal
+from moodwire.cli import forks, terminal
 from moodwire.cli.model_choice import ModelChoice
 from moodwire.cli.options import section
 from moodwire.cli.score_output import Csv, JsonLines, Output, Table
@@ -71,8 +72,9 @@ def score(
             options = FileOptions()
         else:
             records = source = stack.enter_context(InputFile(file or "-", options))
+        _tune_process()
         # Late, so that a mistake in the command or the header is reported at once.
-        from moodwire.cli.score_batches import Batches
+        from moodwire.cli.score_batches import Batches, Nowhere
         from moodwire.stream.payloads import PayloadReader
         from moodwire.stream.regions import Locator
         from moodwire.stream.step import Step
@@ -88,19 +90,23 @@ def score(
         step = Step(
             reader=PayloadReader(options),
             bundle=bundle,
-            locator=Locator(geojson),
+            locator=Locator(geojson) if source else Nowhere(),
             watches=Watches(watches),
         )
-        # All that is loaded lives to the end, so the collector need not keep walking it.
-        gc.freeze()
-        # A thread that leaves a kernel would otherwise wait up to 5 ms to start the next one.
-        sys.setswitchinterval(0.0005)
-        batches = stack.enter_context(
-            Batches(step, output, source.title if source else "--text", explain=explain)
-        )
+        title, cores = (source.title, forks.cores()) if source else ("--text", 1)
+        batches = stack.enter_context(Batches(step, output, title, explain=explain, cores=cores))
         if source:
             stack.enter_context(terminal.progress(source, show=not on_terminal))
             if source.source.size is None:
                 source.source.before_waiting = batches.flush
         batches.run(records)
     return BAD_ROWS if batches.bad else 0
+
+
+def _tune_process() -> None:
+    """Together these save a third of the start."""
+    # No kernel uses BLAS, whose threads spin, and which Numba imports SciPy to look for.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+    # Imports and batches leave few cycles, so a whole batch may pass between collections.
+    gc.set_threshold(50_000)

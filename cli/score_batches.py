@@ -1,24 +1,30 @@
 """Scores a file's records in batches, on every core, and writes them in order."""
 
-import os
+import gc
 import sys
-from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import msgspec
 
+from moodwire.cli.forks import Forks
 from moodwire.cli.score_output import Output
-from moodwire.cli.terminal import safe
+from moodwire.cli.terminal import tell
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileRecord
+from moodwire.stream.posts import Post
+from moodwire.stream.regions import Locator
 from moodwire.stream.step import Step
 
 _BATCH_ROWS = 2048
 _BATCH_BYTES = 4 * 1024 * 1024
-# The kernels run outside the GIL and the rest inside it, so further threads would only wait.
-_MOST_THREADS = 4
+# One process reads and writes for all the others, and cannot keep more of them busy.
+_MOST_PROCESSES = 6
+
+# The first record's number, and each record's fields.
+_Job = tuple[int, list[tuple[Any, ...]]]
+# The output, how many posts it holds, and the line and reason of each fault.
+_Answer = tuple[bytes, int, list[tuple[int, str]]]
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -30,39 +36,50 @@ class _Row(msgspec.Struct, gc=False):
     timestamp: int = -1
 
 
-class _Done(msgspec.Struct):
-    output: bytes
-    scored: int
-    faults: list[tuple[int, str]]
+class Nowhere(Locator):
+    """For bare texts, which have no location and so need not wait for the gazetteer."""
+
+    def __init__(self) -> None:
+        pass
+
+    def locate(self, post: Post) -> None:
+        return None
 
 
 class Batches:
-    def __init__(self, step: Step, output: Output, title: str, *, explain: bool) -> None:
+    def __init__(
+        self, step: Step, output: Output, title: str, *, explain: bool, cores: int
+    ) -> None:
         self.scored = self.bad = 0
         self._step, self._output, self._title, self._explain = step, output, title, explain
-        cores = _cores()
-        # One thread more than cores, since at any time one of them may be waiting for the GIL.
-        self._threads = 1 if cores == 1 else min(cores + 1, _MOST_THREADS)
-        self._pool = ThreadPoolExecutor(self._threads)
-        self._rows: list[_Row] = []
-        self._running: deque[Future[_Done]] = deque()
+        self._records: list[FileRecord] = []
+        self._number = 1
+        # Loads the kernels, or compiles them, once for all the processes.
+        step.bundle.score(["a"])
+        # All that is loaded lives to the end. The collector would walk it, and so copy its pages.
+        gc.freeze()
+        self._forks = Forks(self._score, self._finish, min(cores, _MOST_PROCESSES))
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._forks.close()
+        if kind is ChildProcessError:
+            raise MoodwireError(
+                f"A scoring process died after {self.scored:,} posts, perhaps for want of memory."
+            ) from None
 
     def run(self, records: Iterable[FileRecord]) -> None:
         _write(self._output.opening())
-        rows, size = self._rows, 0
+        batch, size = self._records, 0
         # An explanation scores its text once for each word.
         most = _BATCH_ROWS // 32 if self._explain else _BATCH_ROWS
         try:
-            for number, record in enumerate(records, 1):
-                rows.append(_Row(number, record.raw, record))
+            for record in records:
+                batch.append(record)
                 size += len(record.raw)
-                if len(rows) >= most or size > _BATCH_BYTES:
+                if len(batch) >= most or size > _BATCH_BYTES:
                     self._submit()
                     size = 0
         except MoodwireError:
@@ -70,61 +87,46 @@ class Batches:
             raise
         self.flush()
         if self.bad:
-            _report(f"{self.scored:,} scored, {self.bad:,} could not be read.")
+            tell(f"{self.scored:,} scored, {self.bad:,} could not be read.")
         elif not self.scored:
-            _report(f"{self._title} holds no posts.")
+            tell(f"{self._title} holds no posts.")
 
     def flush(self) -> None:
         """Finish all that has been read."""
-        while self._running:
-            self._finish(self._running.popleft().result())
-        if self._rows:
-            self._finish(self._score(self._take()))
+        if self._records:
+            self._submit()
+        self._forks.flush()
 
     def _submit(self) -> None:
-        if self._threads == 1:
-            return self.flush()
-        self._running.append(self._pool.submit(self._score, self._take()))
-        if len(self._running) > self._threads:
-            self._finish(self._running.popleft().result())
-        return None
+        job = self._number, list(map(msgspec.structs.astuple, self._records))
+        self._number += len(self._records)
+        self._records.clear()
+        self._forks.submit(job)
 
-    def _take(self) -> list[_Row]:
-        rows = self._rows.copy()
-        self._rows.clear()
-        return rows
-
-    def _score(self, rows: list[_Row]) -> _Done:
+    def _score(self, job: _Job) -> _Answer:
+        first, records = job[0], [FileRecord(*fields) for fields in job[1]]
+        rows = [_Row(number, record.raw, record) for number, record in enumerate(records, first)]
         results, bundle = self._step.run(rows), self._step.bundle
         explanations = None
         if self._explain:
             explanations = [bundle.explain(p.text) if p.probs else None for p in results.scored]
         cells = [row.record.cells for row in cast("list[_Row]", results.sources)]
-        bad = [(rows[dead.origin.offset - rows[0].offset].record, dead) for dead in results.dead]
-        return _Done(
+        bad = [(records[dead.origin.offset - first], dead.reason) for dead in results.dead]
+        return (
             self._output.render(results.scored, cells, explanations),
             len(results.scored),
-            [(record.line, record.explain(dead.reason)) for record, dead in bad],
+            [(record.line, record.explain(reason)) for record, reason in bad],
         )
 
-    def _finish(self, done: _Done) -> None:
-        _write(done.output)
-        self.scored += done.scored
-        self.bad += len(done.faults)
-        for line, reason in done.faults:
-            _report(f"{self._title}, line {line}: {reason}")
-
-
-def _cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    def _finish(self, answer: _Answer) -> None:
+        output, scored, faults = answer
+        _write(output)
+        self.scored += scored
+        self.bad += len(faults)
+        for line, reason in faults:
+            tell(f"{self._title}, line {line}: {reason}")
 
 
 def _write(data: bytes) -> None:
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
-
-
-def _report(message: str) -> None:
-    print(f"moodwire: {safe(message)}", file=sys.stderr)

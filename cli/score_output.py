@@ -75,17 +75,13 @@ class Csv:
 
     def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
         # Written by hand: the csv module would take a quarter of the command's time.
-        lines, numbers = [], msgspec.json.Encoder().encode
-        for post, own in zip(posts, cells, strict=True):
+        lines = []
+        for post, own, figures in zip(posts, cells, _figures(posts), strict=True):
             if own is None or not self._own_cells:
                 time = post.time.isoformat().replace("+00:00", "Z") if post.time else ""
                 own = [post.id, time, post.lang or "", post.text, str(post.repost).lower()]
-            figures, place = ",,,,", ","
-            if probs := post.probs:
-                five = post.score, post.grade, probs.negative, probs.neutral, probs.positive
-                figures = numbers(five)[1:-1].decode()
-            if region := post.region:
-                place = f"{region.country},{_cell(region.state or '')}"
+            region = post.region
+            place = f"{region.country},{region.state or ''}" if region else ","
             lines.append(
                 f"{','.join(map(_cell, own))},{post.label},{figures},{post.auto_label or ''},"
                 f"{place},{_cell(';'.join(post.watches)) if post.watches else ''},{self._model}"
@@ -100,13 +96,27 @@ class Csv:
         return text.encode(errors="surrogateescape")
 
 
+def _figures(posts: list[Scored]) -> list[str]:
+    """Five cells a post. A JSON encoder writes numbers several times faster than `str` does."""
+    rows = [
+        (post.score, post.grade, p.negative, p.neutral, p.positive) if (p := post.probs) else ()
+        for post in posts
+    ]
+    lines = msgspec.json.Encoder().encode_lines(rows).replace(b"[]", b",,,,")
+    return lines.translate(None, b"[]").decode().split()
+
+
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]\d++(?:[.,]\d++)?(?:[eE][+-]?\d++)?")
 
 
 def _cell(text: str) -> str:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    if not text[:1].isalnum() and _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+    first = text[:1]
+    # Half of all tweets begin with a mention, and need not wait for the patterns.
+    if first == "@" or (
+        not first.isalnum() and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    ):
         text = f"'{text}"
     if '"' in text:
         return '"' + text.replace('"', '""') + '"'

@@ -24,6 +24,11 @@ def safe(text: str) -> str:
     return text if text.isprintable() else text.translate(_SAFE)
 
 
+def tell(message: str) -> None:
+    """One line on standard error. It may quote a file, which must not drive the terminal."""
+    print(f"moodwire: {safe(message)}", file=sys.stderr)
+
+
 @contextmanager
 def progress(file: "InputFile", *, show: bool = True) -> Iterator[None]:
     """A bar of how much of a file has been read, if standard error is a terminal."""

@@ -83,7 +83,7 @@ class Text:
                 number += piece[-1] == "\n"
         except UnicodeError:
             raise MoodwireError(f"{self.title} is not {self._encoding} text.") from None
-        except (MoodwireError, BrokenPipeError):
+        except (MoodwireError, BrokenPipeError, ChildProcessError):
             raise  # From `before_waiting`, and no fault of the file's.
         except Exception as error:  # Each decompressor has error classes of its own.
             raise MoodwireError(
