@@ -1,6 +1,8 @@
 """The records of CSV, TSV and plain text."""
 
 import csv
+import logging
+import re
 from collections import deque
 from collections.abc import Iterator
 
@@ -14,6 +16,9 @@ from moodwire.stream.payloads.fields import find_key
 from moodwire.stream.payloads.limits import MAX_RECORD_BYTES, TOO_LARGE
 from moodwire.stream.posts import Unreadable
 
+# A row's first line, its cells, and its fault.
+_Row = tuple[int, list[str], Unreadable | None]
+
 _encode = msgspec.json.Encoder().encode
 _NOT_UTF8 = Unreadable(
     "invalid_utf8",
@@ -22,6 +27,15 @@ _NOT_UTF8 = Unreadable(
 _BAD_QUOTES = Unreadable(
     "invalid_row", 'A quote is not closed, or one inside a cell is not doubled ("").'
 )
+_TOTAL = frozenset(
+    spelt + colon
+    for word in ("total", "totals", "grand total")
+    for spelt in (word.capitalize(), word.title(), word.upper())
+    for colon in ("", ":")
+)
+_NUMBERS = re.compile(r"[-−+\d\s.,'’%$€£()]*")
+
+log = logging.getLogger(__name__)
 
 # The module's own limit is lower than a record's, and can only be set for the whole process.
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
@@ -41,7 +55,7 @@ def table_rows(pieces: Lines, header: Header, fields: Fields) -> Iterator[FileRe
     names, width = list(header.names), len(header.names)
     keys = [*fields.find(names).values(), find_key("time", header.names)]
     used = [(key, names.index(key)) for key in dict.fromkeys(keys) if key is not None]
-    for number, cells, fault in _Splitter(pieces, header).rows():
+    for number, cells, fault in _without_total(_Splitter(pieces, header).rows()):
         if len(cells) != width or not cells[0].strip():
             if not fault and not "".join(cells).strip():
                 continue
@@ -60,6 +74,24 @@ def table_rows(pieces: Lines, header: Header, fields: Fields) -> Iterator[FileRe
                 yield FileRecord(number, raw, cells)
                 continue
         yield broken(number, fault, header.delimiter.join(cells), cells)
+
+
+def _without_total(rows: Iterator[_Row]) -> Iterator[_Row]:
+    """Leaves out a last row with "Total" and only numbers. Higher up, that may be a post."""
+    held = None
+    for row in rows:
+        cells = row[1]
+        if held:
+            if not "".join(cells).strip():
+                continue
+            yield held
+            held = None
+        if len(cells) > 1 and cells[0] in _TOTAL and _NUMBERS.fullmatch("".join(cells[1:])):
+            held = row
+        else:
+            yield row
+    if held:
+        log.warning("Passed over the row of totals at line %s", f"{held[0]:,}")
 
 
 def _wrong_width(found: int, width: int) -> Unreadable:
@@ -85,7 +117,7 @@ class _Splitter:
             strict=True,
         )
 
-    def rows(self) -> Iterator[tuple[int, list[str], Unreadable | None]]:
+    def rows(self) -> Iterator[_Row]:
         delimiter, above, spaced = self._header.delimiter, self._header.line, self._header.spaced
         again, lines = self._again, self._lines
         while item := again.popleft() if again else next(lines, None):

@@ -67,9 +67,10 @@ SAVED = {
     "title.csv": table([["Tweets", "", ""], ["Exported on Monday, by Ann"], [], *ROWS]),
     "pandas.csv": table([[n or "", *row] for n, row in enumerate(ROWS)]),
     "trailing comma.csv": table([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
+    "total.csv": table([*ROWS, [], ["Total", "", "1,234.5"], ["", "", ""]]),
     "joined.csv": table([*ROWS[:2], ROWS[0], *ROWS[2:]]),
     "dates.csv": table().replace("2019-07-", "July ").replace("T10:30:00Z", " 2019 10:30"),
-    "spaces.csv": "id, created_at, text\n"
+    "spaces.csv": "id, created_at, text\n\n"
     + table(ROWS[1:], quoting=csv.QUOTE_ALL).replace('","', '", "'),
 }
 
@@ -97,6 +98,13 @@ def test_each_line_of_plain_text_is_a_post(read):
 
 def test_a_table_of_one_column_keeps_its_commas(read):
     assert read('text\ngood, yes\n"bad, no"\n', "a.csv") == [Post("good, yes"), Post("bad, no")]
+
+
+def test_total_is_a_post_unless_it_heads_a_last_row_of_numbers(read, caplog):
+    assert read("text,likes\nTotal,3\nfine,4\nTotal,7\n", "a.csv") == [Post("Total"), Post("fine")]
+    assert "row of totals at line 4" in caplog.text
+    assert read("text,lang\nTotal,es\n", "a.csv") == [Post("Total", lang="es")]
+    assert read("text\nTotal\n", "a.csv") == [Post("Total")]
 
 
 def test_an_array_of_strings_is_an_array_of_texts(read):
