@@ -39,12 +39,13 @@ def worker(
         totals=totals,
         worker=settings,
     )
+    status = 1
     try:
         # Not asyncio.run, which at its end waits for every task, even one stuck on a dead server.
         asyncio.new_event_loop().run_until_complete(Worker(setup).run())
-    except BaseException:
-        # Python waits for Faust's consumer thread too. The error is printed before this fires.
-        last_resort = threading.Timer(EXIT_SECONDS, os._exit, [1])
+        status = 0
+    finally:
+        # Python waits for threads too. Any error is printed before this fires.
+        last_resort = threading.Timer(EXIT_SECONDS, os._exit, [status])
         last_resort.daemon = True
         last_resort.start()
-        raise

@@ -5,10 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
 from dataclasses import dataclass, field
-
-from aiokafka.errors import KafkaError
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
@@ -17,11 +14,12 @@ from moodwire.stream.metrics import Metrics
 from moodwire.stream.outputs import Prepared, Preparer
 from moodwire.stream.patience import patiently
 from moodwire.stream.producer import Producer
-from moodwire.stream.rebuild import rebuild
+from moodwire.stream.rebuild import Rebuild
 from moodwire.stream.scorer import Scorer
-from moodwire.stream.step import Raw
+from moodwire.stream.step import AHEAD_SECONDS, Raw
 from moodwire.stream.topics import Topics
-from moodwire.stream.totals.ledger import Ledger, Mark
+from moodwire.stream.totals.layout import Mark
+from moodwire.stream.totals.ledger import Ledger
 from moodwire.stream.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -40,23 +38,24 @@ class Batches:
     patience: float
     # Scoring has one thread of its own, so that the event loop stays free for Kafka and the web.
     thread: ThreadPoolExecutor
-    worked_at: float = 0.0
+    # A rebuild holds up the batches, but is progress too.
+    rebuilt_at: float = 0.0
     _topic_seen_at: float = 0.0
-    _marks: dict[int, int] = field(default_factory=dict)
+    _marks: dict[int, Mark] = field(default_factory=dict)
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def handle(self, batch: Batch) -> None:
+    async def handle(self, batch: Batch) -> Mark:
         """The five steps. An error leaves the batch unacknowledged, and ends the worker."""
         partition = batch.partition
         async with self._turn:
             # The mark is known if this worker's own last batch ended here. Otherwise Redis has it.
             mark = self._marks.get(partition)
-            if mark != batch.start:
-                mark = (await self._restore({partition: batch.start}))[partition]
-            await self._explain_jump(batch, mark)
-            while mark < batch.end:
+            if mark != batch.start or mark.offset != batch.first:
+                mark = await self._restore(partition, batch.start)
+            await self._explain_jump(batch, mark.offset)
+            while mark.offset < batch.end:
                 # 1. Drop what Redis has counted already.
-                records = [record for record in batch.records if record.offset >= mark]
+                records = [record for record in batch.records if record.offset >= mark.offset]
                 # 2. Read, score and place the rest.
                 preparing = asyncio.get_running_loop().run_in_executor(
                     self.thread, self._prepare, partition, records
@@ -65,26 +64,26 @@ class Batches:
                 # 3. Produce every output, and wait for every acknowledgement.
                 await self.producer.send(prepared.outputs)
                 # 4. Add to the totals and move the mark, if it is where we left it.
-                if await self._add(partition, mark, batch.end, prepared):
+                if await self._add(partition, mark.offset, batch.end, prepared):
                     self.metrics.count(prepared.entry.summary, prepared.results.dead, records)
-                    mark = batch.end
+                    mark = Mark(batch.end, mark.summary + prepared.entry.summary)
                 else:
                     # It is higher if another worker got there first, and lower if Redis lost data.
-                    mark = (await self._restore({partition: mark}))[partition]
+                    mark = await self._restore(partition, mark)
             # 5. Return, so that the driver acknowledges the batch to Faust.
             self._marks[partition] = mark
-            self.worked_at = time.monotonic()
+            return mark
 
-    async def audit(self, acknowledged: dict[int, int]) -> None:
+    async def audit(self, acknowledged: dict[int, Mark]) -> None:
         """Notice a loss in Redis on partitions that no batch is passing through."""
         async with self._turn:
             self._marks = {p: mark for p, mark in self._marks.items() if p in acknowledged}
-            await self._restore(acknowledged)
+            await patiently(lambda: self._rebuild_until(acknowledged), self.patience)
 
     async def check_topic(self) -> None:
         asked_at = time.monotonic()
         if await asyncio.to_thread(self.topics.incarnation) != self.ledger.incarnation:
-            raise TopicRecreated(
+            raise MoodwireError(
                 f"The topic {self.workspace.topic('raw')} was deleted and made again. "
                 "Start the worker again, and it will read the new one from its beginning."
             )
@@ -92,13 +91,8 @@ class Batches:
 
     async def _confirm_topic(self, batch: Batch) -> None:
         """Offsets do not show a new topic, but if the old one outlived a fetch, it gave it."""
-        while self._topic_seen_at < batch.fetched_at:
-            try:
-                await self.check_topic()
-            except TopicRecreated:
-                raise
-            except MoodwireError:
-                await asyncio.sleep(0.2)  # The worker's audit ends it if Kafka stays silent.
+        if self._topic_seen_at < batch.fetched_at:
+            await patiently(self.check_topic, self.patience)
 
     def _prepare(self, partition: int, records: Sequence[Raw]) -> Prepared:
         return self.preparer.prepare(records, self.scorer.run(records, partition))
@@ -108,50 +102,50 @@ class Batches:
             lambda: self.ledger.add(partition, mark, end, prepared.entry), self.patience
         )
 
-    async def _restore(self, wanted: dict[int, int]) -> dict[int, int]:
-        """The partitions' marks, after a rebuild of any that lie below their wanted offset."""
-        return await patiently(lambda: self._rebuild_until(wanted), self.patience)
+    async def _restore(self, partition: int, wanted: Mark) -> Mark:
+        """The partition's mark in Redis, after a rebuild if it lies below the wanted one."""
+        marks = await patiently(lambda: self._rebuild_until({partition: wanted}), self.patience)
+        return marks.get(partition, Mark())
 
-    async def _rebuild_until(self, wanted: dict[int, int]) -> dict[int, int]:
+    async def _rebuild_until(self, wanted: dict[int, Mark]) -> dict[int, Mark]:
         while True:
             stored = await self.ledger.marks()
-            marks = {partition: stored.get(partition, Mark()) for partition in wanted}
-            lost = {p: (mark, wanted[p]) for p, mark in marks.items() if mark.offset < wanted[p]}
-            if not lost:
-                return {partition: mark.offset for partition, mark in marks.items()}
             # A rebuild reads the whole topic, so it takes this worker's other partitions along.
-            for partition, offset in self._marks.items():
-                if (mark := stored.get(partition, Mark())).offset < offset:
-                    lost.setdefault(partition, (mark, offset))
-            await self._rebuild(lost)
+            lost = {
+                partition: (mark, goal)
+                for partition, goal in (self._marks | wanted).items()
+                if (mark := stored.get(partition, Mark())).offset < goal.offset
+            }
+            if not lost:
+                return stored
+            self.metrics.rebuilds.inc()
+            rebuild = Rebuild(self.workspace.topic("scored"), self.ledger, lost)
+            await rebuild.run(self.connection, self._note_progress)
 
-    async def _rebuild(self, lost: dict[int, tuple[Mark, int]]) -> None:
-        topic = self.workspace.topic("scored")
-        ranges = ", ".join(
-            f"{p}: {mark.offset} to {end}" for p, (mark, end) in sorted(lost.items())
-        )
-        log.warning("Redis has lost totals (partition %s). Rebuilding from %s.", ranges, topic)
-        self.metrics.rebuilds.inc()
-        try:
-            async with aclosing(rebuild(self.connection, topic, self.ledger, lost)) as progress:
-                async for _ in progress:
-                    self.worked_at = time.monotonic()
-        except KafkaError as error:
-            raise MoodwireError(f"Cannot read {topic} to rebuild the totals: {error}.") from None
-        log.warning("The rebuild is over.")
+    def _note_progress(self) -> None:
+        self.rebuilt_at = time.monotonic()
 
     async def _explain_jump(self, batch: Batch, mark: int) -> None:
-        """Offsets skip after a transaction, but also when records have expired unread."""
-        first = batch.records[0].offset if batch.records else batch.end
-        if 0 < mark < first - 1:  # A transaction's marker takes one offset.
-            oldest = (await asyncio.to_thread(self.topics.first_offsets)).get(batch.partition, 0)
-            if (expired := min(oldest, first) - mark) > 0:
-                self.metrics.expired.inc(expired)
-                log.error(
-                    "%d records of partition %d, from offset %d, expired before they were read.",
-                    *(expired, batch.partition, mark),
-                )
-
-
-class TopicRecreated(MoodwireError):
-    """The marks in hand belong to a raw topic that is gone."""
+        """Transactions and compaction leave gaps in the offsets, but so does a loss in Kafka."""
+        partition, first = batch.partition, batch.first
+        if first <= mark <= batch.end:
+            return
+        held = await patiently(
+            lambda: asyncio.to_thread(self.topics.held, partition), self.patience
+        )
+        await self._confirm_topic(batch)
+        if held.stop < mark:
+            raise MoodwireError(
+                f"Kafka has lost records: partition {partition} of {self.workspace.topic('raw')} "
+                f"ends at offset {held.stop}, but is counted up to {mark}. New records below that "
+                "would be skipped. Delete the topic, and the worker will make it again."
+            )
+        if (expired := min(held.start, first) - mark) > 0:
+            self.metrics.expired.inc(expired)
+            log.error(
+                "%d records of partition %d, from offset %d, expired before they were read.",
+                *(expired, partition, mark),
+            )
+            arrival = batch.records[0].timestamp if batch.records else None
+            until = int(arrival / 1000 if arrival else time.time()) + AHEAD_SECONDS
+            await patiently(lambda: self.ledger.declare_incomplete(until), self.patience)

@@ -19,6 +19,8 @@ from moodwire.models.errors import MoodwireError
 
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 30
+# A worker drops a connection that is silent for this long, as to a machine that has vanished.
+SILENT_SECONDS = 15
 # Marks the address of the cluster that `moodwire up --kafka memory` runs.
 IN_MEMORY = "memory://"
 
@@ -112,7 +114,11 @@ class Connection:
 
     def kafka_options(self) -> dict[str, Any]:
         """Keyword arguments for aiokafka's producer, consumer and admin client."""
-        return {"bootstrap_servers": self.brokers, **self.kafka_security()}
+        return {
+            "bootstrap_servers": self.brokers,
+            "request_timeout_ms": SILENT_SECONDS * 1000,
+            **self.kafka_security(),
+        }
 
     def kafka_security(self) -> dict[str, Any]:
         options: dict[str, Any] = {"security_protocol": self.security_protocol}

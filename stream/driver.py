@@ -9,9 +9,10 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import faust
+import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
@@ -22,9 +23,11 @@ from faust.types import TP, ConsumerMessage, Message
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.step import Raw
+from moodwire.stream.totals.layout import Mark, Summary
 from moodwire.stream.workspace import Workspace
 
 POLL_RECORDS = 5000
+POLL_BYTES = 32 << 20
 POLL_SECONDS = 0.5
 FETCH_BYTES = 8 << 20
 PARTITION_FETCH_BYTES = 3 << 20
@@ -32,25 +35,45 @@ SESSION_SECONDS = 10
 
 # Faust's services would otherwise tell of each start and stop under Moodwire's name.
 _LOG = logging.getLogger("faust")
+log = logging.getLogger(__name__)
+_encode = msgspec.json.Encoder().encode
 
 
 @dataclass
 class Batch:
     """The offsets from `start`, the last one acknowledged, up to `end`.
 
-    There may be no records in them, as when they hold only a transaction's marker.
+    There may be no records in them, as when they hold only a transaction's marker. `reached` is
+    the partition's mark once the batch is done, and lies past `end` if more was counted before.
     """
 
     partition: int
-    start: int
+    start: Mark
     end: int
     records: list[Raw]
     fetched_at: float
-    done: bool = False
+    reached: Mark | None = None
+
+    @property
+    def first(self) -> int:
+        return self.records[0].offset if self.records else self.end
+
+
+class _Receipt(msgspec.Struct, frozen=True):
+    """Committed with an offset. It vouches that all before it was produced, and counted so.
+
+    It names the raw topic, as a late commit may land on one that was made again.
+    """
+
+    topic: str
+    summary: Summary
+    v: Literal[1] = 1
 
 
 class _Thread(stock.AIOKafkaConsumerThread):
     logger = _LOG
+    consumer: "_Consumer"
+    transport: "_Transport"
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(
@@ -60,7 +83,6 @@ class _Thread(stock.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
-            max_poll_records=POLL_RECORDS,
             fetch_max_bytes=FETCH_BYTES,
             max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
             fetch_max_wait_ms=100,
@@ -69,36 +91,63 @@ class _Thread(stock.AIOKafkaConsumerThread):
             metadata_max_age_ms=SESSION_SECONDS * 1000,
         )
 
-    async def _fetch_records(self, consumer: Any, active_partitions: Any, **options: Any) -> Any:  # type: ignore[override]
-        """Each partition's records, and the position after them."""
-        records = await super()._fetch_records(consumer, active_partitions, **options)
-        return {tp: (records.get(tp, []), state.position) for tp, state in self.positioned()}
+    async def _fetch_records(self, consumer: Any, partitions: Any, **_: Any) -> Any:  # type: ignore[override]
+        """For each partition whose leader answers: its records, and the position after them."""
+        for tp, state in self.positioned():
+            if state.position < (counted := self.consumer.acknowledged.get(tp, Mark()).offset):
+                consumer.seek(tp, counted)
+        # Fetches are bounded in compressed bytes, so records are unpacked in growing handfuls.
+        records: dict[TP, list[Raw]] = {}
+        count, size, wanted, wait = 0, 0, 16, POLL_SECONDS
+        while wanted > 0 and (
+            found := await super()._fetch_records(consumer, partitions, wait, wanted)
+        ):
+            for tp, more in cast(dict[TP, list[Raw]], found).items():
+                records.setdefault(tp, []).extend(more)
+                count += len(more)
+                size += sum([len(record.value or b"") for record in more])
+            room = (POLL_BYTES - size) * count // (size + 1)
+            wanted, wait = min(4 * count, POLL_RECORDS - count, room), 0
+        lately, waiting = (time.time() - 1) * 1000, consumer._fetcher._records
+        return {
+            tp: (records.get(tp, []), state.position)
+            for tp, state in self.positioned()
+            if tp in records or tp in waiting or (state.timestamp or 0) > lately
+        }
 
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
-        """Each offset names its raw topic, as a late commit may land on one that was made again."""
-        incarnation, owned = cast(_Transport, self.transport).incarnation, self.assignment()
-        named = {
-            TopicPartition(*tp): (at, incarnation) for tp, at in offsets.items() if tp in owned
+        topic, marks = self.transport.incarnation, self.consumer.acknowledged
+        receipts = {
+            TopicPartition(*tp): (mark.offset, _encode(_Receipt(topic, mark.summary)).decode())
+            for tp in offsets.keys() & self.assignment()
+            if (mark := marks.get(tp))
         }
         try:
-            await self._ensure_consumer().commit(named)
+            await self._ensure_consumer().commit(receipts)
         except (CommitFailedError, IllegalStateError):
             return False  # The partitions have moved on. Their marks keep the totals exact.
         return True
 
-    async def seek_to_committed(self) -> Mapping[TP, int]:
-        committed: dict[TP, int] = await self.call_thread(self._seek_to_committed)
-        return committed
-
-    async def _seek_to_committed(self) -> dict[TP, int]:
+    async def seek_to_receipts(self) -> dict[TP, Mark]:
+        """An offset without a receipt says nothing of what is done, so reading starts anew."""
         consumer = self._ensure_consumer()
-        ours = ("", cast(_Transport, self.transport).incarnation)
         found = await consumer._coordinator.fetch_committed_offsets(consumer.assignment())
-        committed = {tp: offset for tp, (offset, topic) in found.items() if topic in ours}
-        for tp in consumer.assignment():
+        marks = dict.fromkeys(consumer.assignment(), Mark())
+        for tp in marks.keys() & found.keys():
+            offset, note = found[tp]
+            try:
+                receipt = msgspec.json.decode(note or "", type=_Receipt)
+                if receipt.topic == self.transport.incarnation:
+                    marks[tp] = Mark(offset, receipt.summary)
+            except msgspec.DecodeError:
+                log.warning(
+                    "Partition %d was reset to offset %d, but goes on from what Redis has counted.",
+                    *(tp.partition, offset),
+                )
+        for tp, mark in marks.items():
             # Offset 0 may have expired, and the consumer then goes to the oldest one by itself.
-            consumer.seek(tp, committed.setdefault(tp, 0))
-        return committed
+            consumer.seek(tp, mark.offset)
+        return marks
 
     def positioned(self) -> list[tuple[TP, Any]]:
         """The state of each assigned partition that has a position."""
@@ -108,13 +157,9 @@ class _Thread(stock.AIOKafkaConsumerThread):
         return [(tp, state) for tp, state in states if state.has_valid_position]
 
     async def _wakeup_timer_in_thread(self) -> None:
-        """Faust logs an error whenever a busy machine makes this late. `Driver.check` watches."""
+        """Faust logs an error whenever a busy machine makes this late. The worker watches."""
         await super()._wakeup_timer_in_thread()
         self.last_wakeup_at = 0.0
-
-    async def check_group(self) -> None:
-        """A fatal error of the consumer group would otherwise leave the worker idle for ever."""
-        await self.call_thread(self._ensure_consumer()._coordinator.check_errors)
 
 
 class _Consumer(stock.Consumer):
@@ -125,9 +170,11 @@ class _Consumer(stock.Consumer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.acknowledged: dict[TP, int] = {}
+        self.acknowledged: dict[TP, Mark] = {}
         self.pending: dict[TP, Batch] = {}
-        self.polled_at = time.monotonic()
+        # When each partition was last polled with its leader answering, and the least of those.
+        self._heard: dict[TP, float] = {}
+        self.moved_at = time.monotonic()
         self._idle = asyncio.Event()
         self._idle.set()
         # Records must be wholly from before a seek, which forgets them, or wholly from after it.
@@ -140,11 +187,16 @@ class _Consumer(stock.Consumer):
         await self._idle.wait()
         async with self._position:
             fetched: Any = await super()._getmany(active_partitions, POLL_SECONDS)
-            self.polled_at = time.monotonic()
+            now = time.monotonic()
+            self._heard = {
+                tp: now if tp in fetched else self._heard.get(tp, self.moved_at)
+                for tp in self.acknowledged
+            }
+            self.moved_at = min(self._heard.values(), default=self.moved_at)
             self.pending = {
-                tp: Batch(tp.partition, start, end, records, self.polled_at)
+                tp: Batch(tp.partition, start, end, records, now)
                 for tp, (records, end) in fetched.items()
-                if end > (start := self.acknowledged.get(tp, 0)) or records
+                if (start := self.acknowledged.get(tp)) and (end > start.offset or records)
             }
             if self.pending:
                 self._idle.clear()
@@ -163,9 +215,10 @@ class _Consumer(stock.Consumer):
         if self._waiting_for_ack and not self._waiting_for_ack.done():
             self._waiting_for_ack.set_result(None)
         batch = self.pending.get(message.tp)
-        if batch is None or batch is not cast(object, message.value) or not batch.done:
+        if batch is None or batch is not cast(object, message.value) or not batch.reached:
             return False
-        self.acknowledged[message.tp] = self.pending.pop(message.tp).end
+        self.acknowledged[message.tp] = batch.reached
+        del self.pending[message.tp]
         # Faust keeps its latest message, which would hold on to a whole batch.
         batch.records = []
         if not self.pending:
@@ -173,25 +226,28 @@ class _Consumer(stock.Consumer):
         return True
 
     def _filter_tps_with_pending_acks(self, topics: Any = None) -> Any:
-        return [tp for tp, offset in self.acknowledged.items() if offset]
+        return [tp for tp, mark in self.acknowledged.items() if mark.offset]
 
     def _new_offset(self, tp: TP) -> int | None:
-        return self.acknowledged.get(tp)
+        return self.acknowledged[tp].offset
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        """Until the seek that follows, nothing that is fetched makes a batch."""
+        self.acknowledged, self.pending = {}, {}
+        await super().on_partitions_assigned(assigned, generation_id)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         async with self._position:
-            committed = await super().seek_to_committed()
-            self.acknowledged = dict(committed)
+            self.acknowledged = await self._thread.call_thread(self._thread.seek_to_receipts)
             self.pending = {}
-            self.polled_at = time.monotonic()
             self._idle.set()
-            return committed
+            return {tp: mark.offset for tp, mark in self.acknowledged.items()}
 
     def on_buffer_full(self, tp: TP) -> None:
         """Pausing a partition can drop records that are already fetched."""
 
     def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust warns of every quiet partition. `Driver.check` notices a real stall."""
+        """Faust warns of every quiet partition. `moved_at` shows a real stall."""
 
 
 class _Transport(stock.Transport):
@@ -222,7 +278,7 @@ class Driver:
         connection: Connection,
         workspace: Workspace,
         incarnation: str,
-        handle: Callable[[Batch], Awaitable[None]],
+        handle: Callable[[Batch], Awaitable[Mark]],
     ) -> None:
         # aiokafka copies each record into a dataclass, which costs more than decoding it did.
         # The decoded record has the same offset, timestamp, key, value and headers.
@@ -247,11 +303,10 @@ class Driver:
                     await self._handle(handle, event.value)
                 await stream.ack(event)
 
-    async def _handle(self, handle: Callable[[Batch], Awaitable[None]], batch: Batch) -> None:
+    async def _handle(self, handle: Callable[[Batch], Awaitable[Mark]], batch: Batch) -> None:
         # Faust would restart a failed agent and carry on with the next batch.
         try:
-            await handle(batch)
-            batch.done = True
+            batch.reached = await handle(batch)
         except Exception as error:
             self.failure.set_result(error)
 
@@ -264,8 +319,8 @@ class Driver:
     def joined(self) -> bool:
         return bool(cast(Any, self._app.tables).recovery.completed.is_set())
 
-    def acknowledged(self) -> dict[int, int]:
-        """For each partition of this worker, the offset that it may commit."""
+    def acknowledged(self) -> dict[int, Mark]:
+        """For each partition of this worker, the mark that it may commit."""
         if self._app.rebalancing:
             return {}
         owned = self._consumer.assignment() if self.joined else ()
@@ -275,10 +330,17 @@ class Driver:
         """For each partition of this worker, the offsets that are still to be counted."""
         done = self._consumer.acknowledged
         return {
-            tp.partition: max(state.lso - done.get(tp, 0), 0)
+            tp.partition: max(state.lso - done[tp].offset, 0)
             for tp, state in self._consumer._thread.positioned()
-            if state.lso is not None
+            if state.lso is not None and tp in done
         }
+
+    def moved_at(self) -> float:
+        """Since then, some partition has not been polled, or its leader has not answered."""
+        if self.joined and self._app.unassigned and not self._app.rebalancing:
+            # There are more workers than partitions, so this one has nothing to poll.
+            self._consumer.moved_at = time.monotonic()
+        return self._consumer.moved_at
 
     async def start(self) -> None:
         await self._app.start()
@@ -292,21 +354,16 @@ class Driver:
         self._app.conf.stream_wait_empty = False
         self._consumer.acknowledged, self._consumer.pending = {}, {}
 
-    async def check(self, patience: float, worked_at: float) -> None:
-        """The watchdog. Raises if the consumer has failed, or if nothing has moved for too long."""
+    async def check(self) -> None:
+        """A fatal error of the consumer or its group would otherwise leave the worker idle."""
         if self._app.crashed:
             raise MoodwireError(f"The Kafka consumer failed: {self._app.crash_reason!r}.")
-        consumer = self._consumer
         if self.joined:
+            thread = self._consumer._thread
             try:
-                await consumer._thread.check_group()
+                await thread.call_thread(thread._ensure_consumer()._coordinator.check_errors)
             except KafkaError as error:
                 raise MoodwireError(f"The consumer group failed: {error}.") from None
-        if self.joined and self._app.unassigned and not self._app.rebalancing:
-            # There are more workers than partitions, so this one has nothing to poll.
-            consumer.polled_at = time.monotonic()
-        if time.monotonic() - max(consumer.polled_at, worked_at) > patience + 3 * SESSION_SECONDS:
-            raise MoodwireError("The Kafka consumer has stalled.")
 
 
 class _AsItIs(faust.Schema):  # type: ignore[type-arg]

@@ -79,7 +79,7 @@ class Producer:
     async def _send_in_order(
         self, topic: str, partition: int, output: Output, indexes: Sequence[int]
     ) -> None:
-        """A batch goes only when the one before it is in. Rebuilds rely on that order."""
+        """A batch goes only when the one before it is in."""
         _, keys, values, headers = output
         now = int(time.time() * 1000)
         batch = self._producer.create_batch()

@@ -5,8 +5,8 @@ import asyncio
 from redis.asyncio import Redis
 
 from moodwire.stream.topics import Topics
-from moodwire.stream.totals.layout import key
-from moodwire.stream.totals.ledger import Mark, read_marks
+from moodwire.stream.totals.layout import Mark, key
+from moodwire.stream.totals.ledger import read_marks
 from moodwire.stream.workspace import Workspace
 
 

@@ -2,24 +2,25 @@
 
 import logging
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
 
-from moodwire.models.errors import MoodwireError
-from moodwire.stream.connection import Connection
+from moodwire.stream.connection import SILENT_SECONDS, Connection
+from moodwire.stream.driver import POLL_RECORDS
+from moodwire.stream.patience import Unanswered
 from moodwire.stream.records import Origin, Scored
 from moodwire.stream.step import AHEAD_SECONDS
 from moodwire.stream.topics import INCARNATION_HEADER
-from moodwire.stream.totals.layout import Summary
-from moodwire.stream.totals.ledger import Entry, Ledger, Mark
+from moodwire.stream.totals.layout import Mark, Summary
+from moodwire.stream.totals.ledger import Entry, Ledger
 from moodwire.stream.totals.tally import tally
 
 # How long before a mark was moved the records after it can have been produced, clock skew included.
 MARGIN_SECONDS = 600
-SILENCE_SECONDS = 60
 
 log = logging.getLogger(__name__)
 _decode = msgspec.json.Decoder(Scored).decode
@@ -28,98 +29,149 @@ _decode = msgspec.json.Decoder(Scored).decode
 class _Gap:
     """The offsets of one raw partition that Redis lacks, and the posts found in them so far.
 
-    In each partition of the scored topic, the first copies of this partition's posts lie in the
-    order of their offsets. So all posts below the least of `reached` have been seen, and can be
-    added with a move of the mark. That keeps memory flat, and lets a rebuild be cut off safely.
+    `goal` is the mark to get back to. A raw topic that is gone has none: all its posts are wanted.
     """
 
-    def __init__(self, partition: int, mark: int, end: int) -> None:
-        self.partition, self.mark, self.end = partition, mark, end
-        self.posts: dict[Origin, Scored] = {}
-        self.reached: dict[int, int] = {}
+    def __init__(self, ledger: Ledger, partition: int, mark: Mark, goal: Mark | None) -> None:
+        self.ledger, self.partition, self.mark, self.goal = ledger, partition, mark, goal
+        self.abandoned = False
+        self._posts: dict[Origin, Scored] = {}
+        self._reached: dict[int, int] = {}
 
     def see(self, source: int, origin: Origin, post: Scored) -> None:
-        self.reached[source] = max(self.reached.get(source, 0), origin.offset)
-        if self.mark <= origin.offset < self.end:
-            self.posts[origin] = post
+        self._reached[source] = max(self._reached.get(source, 0), origin.offset)
+        beyond = self.goal and origin.offset >= self.goal.offset
+        if origin.offset >= self.mark.offset and not beyond and not self.abandoned:
+            self._posts[origin] = post
 
-    async def add(self, ledger: Ledger, unfinished: set[TopicPartition]) -> bool:
-        """False if the mark has been moved by another worker, or lost again."""
-        upto = min([self.end, *(self.reached.get(tp.partition, 0) for tp in unfinished)])
-        if upto <= self.mark:
-            return True
-        ready = [self.posts.pop(origin) for origin in list(self.posts) if origin.offset < upto]
-        entry = Entry(summary=Summary(scored=len(ready)), minutes=tally(ready), live=False)
-        expected, self.mark = self.mark, upto
-        return await ledger.add(self.partition, expected, upto, entry)
+    def missing(self) -> int:
+        """Posts that were counted once, and have not been found."""
+        if not self.goal or self.abandoned:
+            return 0
+        return max(self.goal.summary.scored - self.mark.summary.scored - len(self._posts), 0)
+
+    async def advance(self, unfinished: Iterable[int]) -> None:
+        """Add what is known to be whole. That keeps memory flat, and lets a rebuild be cut off.
+
+        A batch is produced only after all earlier ones. So once every partition of the scored
+        topic has shown an offset, all posts more than a batch before it have been seen.
+        """
+        least = min(self._reached.get(source, 0) for source in unfinished)
+        offsets = sorted({origin.offset for origin in self._posts if origin.offset < least})
+        if len(offsets) > POLL_RECORDS:
+            await self._add(offsets[-POLL_RECORDS], None)
+
+    async def finish(self) -> None:
+        if self.goal:
+            await self._add(self.goal.offset, self.goal.summary - self.mark.summary)
+        elif self._posts:
+            log.error(
+                "Posts of partition %d of an earlier raw topic are counted again, but not its "
+                "records that were read, deleted, ignored or dead.",
+                self.partition,
+            )
+            await self._add(max(self._posts, key=lambda origin: origin.offset).offset + 1, None)
+
+    async def _add(self, upto: int, summary: Summary | None) -> None:
+        """Gives up if another worker has moved the mark, or Redis has lost it again."""
+        if self.abandoned:
+            return
+        ready = [self._posts.pop(origin) for origin in list(self._posts) if origin.offset < upto]
+        summary = summary or Summary(
+            scored=len(ready), labeled=sum(bool(p.auto_label and not p.repost) for p in ready)
+        )
+        entry = Entry(summary=summary, minutes=tally(ready), live=False)
+        self.abandoned = not await self.ledger.add(self.partition, self.mark.offset, upto, entry)
+        self.mark = Mark(upto, self.mark.summary + summary)
 
 
-async def rebuild(
-    connection: Connection, topic: str, ledger: Ledger, lost: dict[int, tuple[Mark, int]]
-) -> AsyncGenerator[None, None]:
-    """Bring each partition's mark up to its wanted offset. Yields whenever it has made progress.
+class Rebuild:
+    """Brings marks up to their goals. It may abandon some, so the caller reads them again."""
 
-    It gives up a partition whose mark moves under it, so the caller reads the marks again.
-    """
-    gaps = {p: _Gap(p, mark.offset, wanted) for p, (mark, wanted) in lost.items()}
-    since = max(min(mark.time for mark, _ in lost.values()) - MARGIN_SECONDS, 0)
-    ours = (INCARNATION_HEADER, ledger.incarnation.encode())
-    # The deletions that Redis lost cannot be replayed from here.
-    await ledger.forget_examples()
-    async with AIOKafkaConsumer(topic, **connection.kafka_options()) as consumer:
-        ends = await consumer.end_offsets(list(consumer.assignment()))
-        await _declare_expired(consumer, ledger, since)
-        for tp, first in (
-            await consumer.offsets_for_times(dict.fromkeys(ends, since * 1000))
-        ).items():
+    def __init__(self, topic: str, ledger: Ledger, lost: dict[int, tuple[Mark, Mark]]) -> None:
+        self._topic, self._ledger = topic, ledger
+        self._gaps = {(ledger.incarnation, p): _Gap(ledger, p, *both) for p, both in lost.items()}
+        self._since = max(min(mark.time for mark, _ in lost.values()) - MARGIN_SECONDS, 0)
+
+    async def run(self, connection: Connection, progress: Callable[[], None]) -> None:
+        ranges = ", ".join(
+            f"{gap.partition}: {gap.mark.offset} to {gap.goal.offset}"
+            for gap in self._gaps.values()
+            if gap.goal
+        )
+        log.warning(
+            "Redis has lost totals (partition %s). Rebuilding from %s.", ranges, self._topic
+        )
+        await self._ledger.secret()
+        # The deletions that Redis lost cannot be replayed from here.
+        await self._ledger.forget_examples()
+        # A partition that is added, or a segment that expires, moves the reader back and never on.
+        consumer = AIOKafkaConsumer(
+            self._topic, auto_offset_reset="earliest", **connection.kafka_options()
+        )
+        try:
+            await consumer.start()
+            await self._read(consumer, progress)
+            await self._declare_losses(consumer)
+        except KafkaError as error:
+            raise Unanswered(f"Cannot read {self._topic} to rebuild the totals: {error}.") from None
+        finally:
+            await consumer.stop()
+        # Those with no goal go first: nothing would start another rebuild for their sake.
+        for gap in reversed(self._gaps.values()):
+            await gap.finish()
+        log.warning("The rebuild is over.")
+
+    async def _read(self, consumer: AIOKafkaConsumer, progress: Callable[[], None]) -> None:
+        ends: dict[TopicPartition, int] = await consumer.end_offsets(list(consumer.assignment()))
+        if not ends:
+            raise Unanswered(f"The topic {self._topic} does not exist.")
+        firsts = await consumer.offsets_for_times(dict.fromkeys(ends, self._since * 1000))
+        for tp, first in firsts.items():
             consumer.seek(tp, first.offset if first else ends[tp])
-        unfinished, heard = set(ends), time.monotonic()
-        while True:
-            unfinished = {tp for tp in unfinished if await consumer.position(tp) < ends[tp]}
-            consumer.pause(*set(ends) - unfinished)
-            gaps = {p: gap for p, gap in gaps.items() if await gap.add(ledger, unfinished)}
-            if not unfinished or not gaps:
+        heard = time.monotonic()
+        while unfinished := [tp for tp in ends if await consumer.position(tp) < ends[tp]]:
+            consumer.pause(*ends.keys() - unfinished)
+            for gap in self._gaps.values():
+                await gap.advance([tp.partition for tp in unfinished])
+            if all(gap.abandoned for gap in self._gaps.values()):
                 return
             for tp, records in (await consumer.getmany(timeout_ms=1000)).items():
+                await self._collect(tp.partition, records)
                 heard = time.monotonic()
-                await _collect(tp.partition, records, ours, gaps, ledger, since)
-            if time.monotonic() - heard > SILENCE_SECONDS:
-                raise MoodwireError(f"Kafka stopped sending {topic} during a rebuild.")
-            yield
+                progress()
+            if time.monotonic() - heard > SILENT_SECONDS:
+                raise Unanswered(f"Kafka stopped sending {self._topic} during a rebuild.")
 
-
-async def _collect(
-    source: int,
-    records: list[Any],
-    ours: tuple[str, bytes],
-    gaps: dict[int, _Gap],
-    ledger: Ledger,
-    since: int,
-) -> None:
-    foreign_until = 0
-    for record in records:
-        if ours in record.headers:
-            post = _decode(record.value)
-            if isinstance(post.origin, Origin) and (gap := gaps.get(post.origin.partition)):
+    async def _collect(self, source: int, records: list[Any]) -> None:
+        for record in records:
+            if not (header := dict(record.headers).get(INCARNATION_HEADER)):
+                continue
+            post, incarnation = _decode(record.value), header.decode()
+            assert isinstance(post.origin, Origin)
+            partition = post.origin.partition
+            gap = self._gaps.get((incarnation, partition))
+            # A loss that reaches back to this raw topic's start may reach into an earlier one.
+            if not gap and not self._since and incarnation != self._ledger.incarnation:
+                ledger = self._ledger.of(incarnation)
+                mark = (await ledger.marks()).get(partition, Mark())
+                gap = self._gaps[incarnation, partition] = _Gap(ledger, partition, mark, None)
+            if gap:
                 gap.see(source, post.origin, post)
-        elif any(name == INCARNATION_HEADER for name, _ in record.headers):
-            foreign_until = record.timestamp // 1000
-    if foreign_until and not since:
-        # Redis lost everything, and these came from a raw topic that has no marks any more.
-        await ledger.declare_incomplete(foreign_until + AHEAD_SECONDS)
 
-
-async def _declare_expired(consumer: AIOKafkaConsumer, ledger: Ledger, since: int) -> None:
-    """Records from after `since` may have expired. Their posts are no newer than what is left."""
-    starts = await consumer.beginning_offsets(list(consumer.assignment()))
-    if trimmed := [tp for tp, start in starts.items() if start > 0]:
-        oldest = await consumer.offsets_for_times(dict.fromkeys(trimmed, 0))
-        kept_from = max(
-            first.timestamp // 1000 if first else int(time.time()) for first in oldest.values()
-        )
-        if kept_from > since:
-            await ledger.declare_incomplete(kept_from + AHEAD_SECONDS)
+    async def _declare_losses(self, consumer: AIOKafkaConsumer) -> None:
+        """Posts that have expired are no newer than those that are left. Others may be any age."""
+        now, kept_from = int(time.time()), 0
+        starts = await consumer.beginning_offsets(list(consumer.assignment()))
+        if trimmed := [tp for tp, start in starts.items() if start > 0]:
+            oldest = await consumer.offsets_for_times(dict.fromkeys(trimmed, 0))
+            kept_from = max(first.timestamp // 1000 if first else now for first in oldest.values())
+        missing = sum(gap.missing() for gap in self._gaps.values())
+        if missing or kept_from > self._since:
+            until = (kept_from if kept_from > self._since else now) + AHEAD_SECONDS
+            await self._ledger.declare_incomplete(until)
             log.error(
-                "The scored topic has expired up to %s UTC. Earlier totals stay incomplete.",
-                time.strftime("%Y-%m-%d %H:%M", time.gmtime(kept_from)),
+                "%s no longer holds all its posts: at least %d are missing. "
+                "Totals before %s UTC stay incomplete.",
+                *(self._topic, missing, time.strftime("%Y-%m-%d %H:%M", time.gmtime(until))),
             )

@@ -12,11 +12,14 @@ from confluent_kafka.cimpl import NewTopic
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import REPLY_SECONDS, Connection
+from moodwire.stream.patience import Unanswered
 from moodwire.stream.payloads import MAX_RECORD_BYTES
 from moodwire.stream.settings import Retention, TopicSettings
 from moodwire.stream.workspace import Topic, Workspace
 
 HOUR_MS = 3_600_000
+# Batches wait for some of these answers, so a silent broker is soon left for another.
+QUESTION_SECONDS = 5
 REGIONS_HOURS = 7 * 24
 KAFKA_DEFAULT_BYTES = 1_048_588
 # On a scored record: the id of the raw topic that its origin refers to.
@@ -41,7 +44,9 @@ class Topics:
         self._workspace = workspace
         # That cluster has no controller to ask. It makes a topic when it first hears the name.
         self._in_memory = connection.in_memory
-        self._admin = AdminClient(connection.confluent_options() | {"log_level": 0})
+        self._admin = AdminClient(
+            connection.confluent_options() | {"log_level": 0, "reconnect.backoff.max.ms": 1000}
+        )
 
     def create(self, settings: TopicSettings, retention: Retention) -> None:
         missing = [kind for kind in get_args(Topic) if self._describe(kind) is None]
@@ -66,18 +71,17 @@ class Topics:
 
     def incarnation(self, kind: Topic = "raw") -> str:
         """A topic's id, which changes when the topic is deleted and made again."""
-        return str(self._existing(kind).topic_id)
+        return str(self._existing(kind, QUESTION_SECONDS).topic_id)
 
     def end_offsets(self) -> dict[int, int]:
         """The end offset of each raw partition that holds records."""
-        starts, ends = (
-            self._offsets(spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
-        )
-        return {partition: end for partition, end in ends.items() if end > starts[partition]}
+        partitions = [partition.id for partition in self._existing("raw").partitions]
+        held = self._held(partitions, REPLY_SECONDS)
+        return {partition: offsets.stop for partition, offsets in held.items() if offsets}
 
-    def first_offsets(self) -> dict[int, int]:
-        """The oldest offset that each raw partition still holds."""
-        return self._offsets(OffsetSpec.earliest())
+    def held(self, partition: int) -> range:
+        """The offsets that a raw partition holds."""
+        return self._held([partition], QUESTION_SECONDS)[partition]
 
     def raw_limit(self) -> int:
         """The most bytes that the raw topic takes at once."""
@@ -118,15 +122,13 @@ class Topics:
         count = partitions if kind in ("raw", "scored") else 1
         return NewTopic(self._workspace.topic(kind), count, replication, config=config)
 
-    def _describe(self, kind: Topic) -> TopicDescription | None:
+    def _describe(self, kind: Topic, seconds: float = REPLY_SECONDS) -> TopicDescription | None:
         name = self._workspace.topic(kind)
         if self._in_memory:
             cluster = self._admin.list_topics(name, REPLY_SECONDS)
             partitions = list(cluster.topics[name].partitions.values())
             return TopicDescription(name, cluster.cluster_id, False, partitions)  # type: ignore[arg-type]
-        answers = self._admin.describe_topics(
-            TopicCollection([name]), request_timeout=REPLY_SECONDS
-        )
+        answers = self._admin.describe_topics(TopicCollection([name]), request_timeout=seconds)
         try:
             description: TopicDescription = answers[name].result()
         except KafkaException as error:
@@ -135,10 +137,10 @@ class Topics:
             raise _unanswered(name, error) from None
         return description
 
-    def _existing(self, kind: Topic) -> TopicDescription:
-        if description := self._describe(kind):
+    def _existing(self, kind: Topic, seconds: float = REPLY_SECONDS) -> TopicDescription:
+        if description := self._describe(kind, seconds):
             return description
-        raise MoodwireError(f"The topic {self._workspace.topic(kind)} does not exist.")
+        raise Unanswered(f"The topic {self._workspace.topic(kind)} does not exist.")
 
     def _count_brokers(self) -> int:
         try:
@@ -146,15 +148,21 @@ class Topics:
         except KafkaException as error:
             raise _unanswered("its brokers", error) from None
 
-    def _offsets(self, spec: OffsetSpec) -> dict[int, int]:
-        raw = self._existing("raw")
-        asked = {TopicPartition(raw.name, partition.id): spec for partition in raw.partitions}
-        answers = self._admin.list_offsets(asked, request_timeout=REPLY_SECONDS)
+    def _held(self, partitions: list[int], seconds: float) -> dict[int, range]:
+        raw = self._workspace.topic("raw")
+        places = [TopicPartition(raw, partition) for partition in partitions]
+        starts, ends = (
+            self._admin.list_offsets(dict.fromkeys(places, spec), request_timeout=seconds)
+            for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
+        )
         try:
-            return {key.partition: answer.result().offset for key, answer in answers.items()}
+            return {
+                place.partition: range(starts[place].result().offset, ends[place].result().offset)
+                for place in places
+            }
         except KafkaException as error:
-            raise _unanswered(raw.name, error) from None
+            raise _unanswered(raw, error) from None
 
 
-def _unanswered(subject: str, error: KafkaException) -> MoodwireError:
-    return MoodwireError(f"Cannot ask Kafka about {subject}: {error.args[0].str().rstrip('.')}.")
+def _unanswered(subject: str, error: KafkaException) -> Unanswered:
+    return Unanswered(f"Cannot ask Kafka about {subject}: {error.args[0].str().rstrip('.')}.")

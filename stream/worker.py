@@ -19,9 +19,9 @@ from redis.asyncio import Redis
 from moodwire.models.errors import MoodwireError
 from moodwire.models.store import Store
 from moodwire.stream import page
-from moodwire.stream.batches import Batches, TopicRecreated
-from moodwire.stream.connection import Connection
-from moodwire.stream.driver import Driver
+from moodwire.stream.batches import Batches
+from moodwire.stream.connection import SILENT_SECONDS, Connection
+from moodwire.stream.driver import SESSION_SECONDS, Driver
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.outputs import OUTPUT_TOO_LARGE, Preparer
 from moodwire.stream.partitioner import by_partition
@@ -39,10 +39,9 @@ from moodwire.stream.web import Endpoints, serving
 from moodwire.stream.workspace import Workspace
 
 CAUSES = (*get_args(Cause), OUTPUT_TOO_LARGE, UNSCORABLE)
-DRAIN_SECONDS = 8
+# With a second each for the web server, the producer and the threads, a stop takes under ten.
+DRAIN_SECONDS = 6
 AUDIT_SECONDS = 2
-# A worker is unhealthy when Kafka or Redis has not passed an audit for this long.
-SILENT_SECONDS = 15
 
 log = logging.getLogger(__name__)
 
@@ -72,11 +71,10 @@ class Worker:
         by_partition([b"load the compiled code now"], 2)
 
     async def run(self) -> None:
-        setup, stop = self._setup, asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        setup = self._setup
         async with AsyncExitStack() as stack:
-            redis = await stack.enter_async_context(setup.connection.async_redis_client())
+            redis = setup.connection.async_redis_client(socket_timeout=SILENT_SECONDS)
+            await stack.enter_async_context(redis)
             limit, patience = self._topics.output_limit(), setup.worker.patience
             producer = Producer(setup.connection, setup.workspace, limit, patience)
             await stack.enter_async_context(producer)
@@ -92,10 +90,11 @@ class Worker:
             # A batch makes many objects and no cycles, and what exists now stays for good.
             gc.freeze()
             gc.set_threshold(100_000)
-            await self._work_until(stop)
+            await self._work()
 
     async def _make_batches(self, ledger: Ledger, producer: Producer) -> Batches:
         setup = self._setup
+        await patiently(ledger.refuse_eviction, setup.worker.patience)
         preparer = Preparer(
             incarnation=ledger.incarnation,
             secret=await patiently(ledger.secret, setup.worker.patience),
@@ -126,15 +125,19 @@ class Worker:
         )
         return [*endpoints.routes(), *page.routes(totals, self._store, lambda: self._scorer.bundle)]
 
-    async def _work_until(self, stop: asyncio.Event) -> None:
-        patience = self._setup.worker.patience
+    async def _work(self) -> None:
+        patience, stop = self._setup.worker.patience, asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
         chores = [
             self._consume(),
-            _every(1, lambda: self._driver.check(patience, self._batches.worked_at)),
+            _every(1, self._driver.check),
+            _every(1, self._refuse_to_idle),
             _every(1, lambda: patiently(self._publisher.publish_in_turn, patience)),
             _every(1, lambda: asyncio.to_thread(self._scorer.follow_store)),
-            _every(AUDIT_SECONDS, self._audit_redis),
-            _every(AUDIT_SECONDS, self._audit_kafka),
+            _every(AUDIT_SECONDS, lambda: self._batches.audit(self._driver.acknowledged())),
+            _every(AUDIT_SECONDS, lambda: self._ask("Kafka", self._batches.check_topic)),
+            _every(AUDIT_SECONDS, lambda: self._ask("Redis", self._batches.ledger.refuse_eviction)),
         ]
         tasks = [asyncio.create_task(chore) for chore in (*chores, stop.wait())]
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -167,25 +170,28 @@ class Worker:
             with suppress(RedisError, MoodwireError):
                 await self._publisher.publish()
 
-    async def _audit_redis(self) -> None:
-        await self._batches.audit(self._driver.acknowledged())
-        self._heard["Redis"] = time.monotonic()
+    async def _ask(self, server: str, check: Callable[[], Awaitable[None]]) -> None:
+        await patiently(check, self._setup.worker.patience)
+        self._heard[server] = time.monotonic()
 
-    async def _audit_kafka(self) -> None:
-        try:
-            await self._batches.check_topic()
-            self._heard["Kafka"] = time.monotonic()
-        except MoodwireError as error:
-            silence = time.monotonic() - self._heard["Kafka"]
-            if isinstance(error, TopicRecreated) or silence > self._setup.worker.patience:
-                raise
+    def _stalled_for(self) -> float:
+        return time.monotonic() - max(self._driver.moved_at(), self._batches.rebuilt_at)
+
+    async def _refuse_to_idle(self) -> None:
+        """It waits longer than the retries do, since their errors name a cause."""
+        if (seconds := self._stalled_for()) > self._setup.worker.patience + 2 * SESSION_SECONDS:
+            raise MoodwireError(
+                f"A partition has not moved for {seconds:.0f} s: {self._trouble()}."
+            )
 
     def _trouble(self) -> str | None:
+        for server, heard in self._heard.items():
+            if time.monotonic() - heard > SILENT_SECONDS:
+                return f"waiting for {server}"
         if not self._driver.joined:
             return "joining the consumer group"
-        for server, heard in self._heard.items():
-            if time.monotonic() - max(heard, self._batches.worked_at) > SILENT_SECONDS:
-                return f"waiting for {server}"
+        if self._stalled_for() > SILENT_SECONDS:
+            return "waiting for a batch, a partition's leader or the consumer group"
         return None
 
 

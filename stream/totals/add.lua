@@ -16,7 +16,10 @@ local revision = now * 1000 + math.floor(clock[2] / 1000)
 call('HSET', marks, partition, moved)
 if batch.live then call('HSET', marks, partition .. ':time', now) end
 for name, count in pairs(batch.summary) do
-  if count > 0 then call('HINCRBY', prefix .. 'summary', name, count) end
+  if count > 0 then
+    call('HINCRBY', prefix .. 'summary', name, count)
+    call('HINCRBY', marks, partition .. ':' .. name, count)
+  end
 end
 
 -- Totals. A window is a table from series to twelve numbers.

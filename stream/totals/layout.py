@@ -6,10 +6,12 @@ means all of them together. A value is a JSON array of integers: `Counts` of the
 """
 
 import math
+import operator
 from datetime import UTC, datetime
 from typing import Literal, Self
 
 import msgspec
+from msgspec.structs import astuple
 
 from moodwire.stream.records import Region
 from moodwire.stream.workspace import Workspace
@@ -132,3 +134,20 @@ class Summary(msgspec.Struct, frozen=True):
     deleted: int = 0
     ignored: int = 0
     dead: int = 0
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(*map(operator.add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Summary") -> "Summary":
+        return Summary(*map(operator.sub, astuple(self), astuple(other)))
+
+
+class Mark(msgspec.Struct, frozen=True):
+    """A partition's next offset that is not counted, and what became of the records before it.
+
+    `time` is when a live batch last moved it, in seconds.
+    """
+
+    offset: int = 0
+    summary: Summary = Summary()
+    time: int = 0

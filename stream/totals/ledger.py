@@ -4,17 +4,20 @@ A mark is the next offset that Redis has not counted. It belongs to one incarnat
 topic, and never expires.
 """
 
+import copy
 import math
 import secrets
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import msgspec
+from redis import ResponseError
 from redis.asyncio import Redis
 
+from moodwire.models.errors import MoodwireError
 from moodwire.stream.settings import Retention, TotalsSettings
 from moodwire.stream.totals.examples import Example
-from moodwire.stream.totals.layout import SECONDS, Summary, key
+from moodwire.stream.totals.layout import SECONDS, Mark, Summary, key
 from moodwire.stream.totals.tally import Minute
 from moodwire.stream.workspace import Workspace
 
@@ -36,19 +39,17 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     live: bool = True
 
 
-class Mark(NamedTuple):
-    """`time` is when a live batch last moved it, in seconds."""
-
-    offset: int = 0
-    time: int = 0
-
-
 async def read_marks(redis: Redis, workspace: Workspace, incarnation: str) -> dict[int, Mark]:
-    fields: Any = await redis.hgetall(key(workspace, f"marks:{incarnation}"))
+    stored: Any = await redis.hgetall(key(workspace, f"marks:{incarnation}"))
+    fields = {name.decode(): int(number) for name, number in stored.items()}
     return {
-        int(name): Mark(int(offset), int(fields.get(name + b":time", 0)))
-        for name, offset in fields.items()
-        if name.isdigit()
+        int(partition): Mark(
+            offset,
+            Summary(*(fields.get(f"{partition}:{name}", 0) for name in Summary.__struct_fields__)),
+            fields.get(f"{partition}:time", 0),
+        )
+        for partition, offset in fields.items()
+        if partition.isdigit()
     }
 
 
@@ -62,6 +63,7 @@ class Ledger:
         retention: Retention,
     ) -> None:
         self._redis, self._workspace, self.incarnation = redis, workspace, incarnation
+        self._secret = secrets.token_bytes(32)
         self._add = redis.register_script((resources.files(__package__) / "add.lua").read_text())
         self._keep = msgspec.msgpack.encode(
             {
@@ -72,6 +74,12 @@ class Ledger:
                 "examples": settings.examples,
             }
         )
+
+    def of(self, incarnation: str) -> Self:
+        """The same totals, with the marks of another raw topic."""
+        other = copy.copy(self)
+        other.incarnation = incarnation
+        return other
 
     async def marks(self) -> dict[int, Mark]:
         return await read_marks(self._redis, self._workspace, self.incarnation)
@@ -93,14 +101,26 @@ class Ledger:
             await self._redis.unlink(name)
 
     async def secret(self) -> bytes:
-        """The key of the author hashes. The first worker to ask makes it."""
-        fresh = secrets.token_bytes(32)
+        """The key of the author hashes. The first worker to ask makes it, or puts it back."""
         async with self._redis.pipeline() as both:
             name = self._key("secret")
-            both.set(name, fresh, nx=True)
+            both.set(name, self._secret, nx=True)
             both.get(name)
-            secret: bytes = (await both.execute())[1]
-        return secret
+            self._secret = (await both.execute())[1]
+        return self._secret
+
+    async def refuse_eviction(self) -> None:
+        """An evicted total would go unnoticed, since its mark stays."""
+        try:
+            memory = await self._redis.info("memory")
+        except ResponseError:
+            return  # This user may not ask.
+        policy = memory.get("maxmemory_policy", "noeviction")
+        if memory.get("maxmemory") and policy != "noeviction":
+            raise MoodwireError(
+                f"Redis has the maxmemory-policy {policy}, and would drop totals unnoticed "
+                "when it is full. Set that to noeviction."
+            )
 
     def _key(self, name: str) -> str:
         return key(self._workspace, name)

@@ -11,12 +11,14 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from moodwire.cli.local.servers import Redis
-from moodwire.stream.batches import Batches, TopicRecreated
+from moodwire.models.errors import MoodwireError
+from moodwire.stream.batches import Batches
 from moodwire.stream.driver import Batch
 from moodwire.stream.progress import caught_up
 from moodwire.stream.settings import Retention, TotalsSettings
 from moodwire.stream.step import Line
 from moodwire.stream.topics import Topics
+from moodwire.stream.totals.layout import Mark
 from moodwire.stream.totals.ledger import Ledger
 
 
@@ -198,9 +200,11 @@ def test_a_batch_from_a_recreated_topic_is_refused_even_if_its_offsets_follow_on
                 patience=60,
                 **unreached,
             )
-            await batches.handle(Batch(0, 0, 1, [Line(0, pipeline.tweet(0))], time.monotonic()))
+            await batches.handle(
+                Batch(0, Mark(), 1, [Line(0, pipeline.tweet(0))], time.monotonic())
+            )
 
-    with pytest.raises(TopicRecreated):
+    with pytest.raises(MoodwireError, match="deleted and made again"):
         asyncio.run(handle())
 
 
