@@ -118,7 +118,10 @@ class Redis(Server):
 
 
 class Kafka(Server):
-    """`settings` are further broker settings, and `listeners` further ports by protocol."""
+    """`settings` are further broker settings, and `listeners` further ports by protocol.
+
+    Nodes that are to form one cluster must be given the same `cluster` id before they start.
+    """
 
     def __init__(
         self,
@@ -130,6 +133,7 @@ class Kafka(Server):
         super().__init__(folder, hold)
         self.settings = settings
         self.listeners = listeners
+        self.cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
     @property
     def address(self) -> str:
@@ -157,8 +161,7 @@ class Kafka(Server):
         self._run("Kafka", [*java, "kafka.Kafka", "server.properties"])
 
     def _format(self, java: list[str | Path]) -> None:
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={self.cluster}"]
         self._run("Kafka's storage tool", [*java, *tool, "--config", "server.properties"])
         with self.child:
             if self.child.process.wait():

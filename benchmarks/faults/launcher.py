@@ -1,0 +1,114 @@
+"""Runs `moodwire` with traps laid in it, so that the product itself carries no test hooks.
+
+    python -m benchmarks.faults.launcher TRAP_FILE MUTATION worker ...
+
+A trap is set by writing "STEP SIGNAL" to the file. The process signals itself at that step, once.
+"""
+
+import asyncio
+import copy
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.faults.posts import POISON
+from moodwire.cli.app import main
+from moodwire.stream.batches import Batches
+from moodwire.stream.driver import Batch, _Thread
+from moodwire.stream.producer import Output, Producer
+from moodwire.stream.step import Raw, Step
+from moodwire.stream.totals.layout import Mark
+from moodwire.stream.totals.ledger import Entry, Ledger
+
+# Long enough for Faust to commit whatever has been acknowledged.
+LINGER_SECONDS = 1.5
+
+
+def around(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Replaces a method with a function that takes the bound original first, and then `self`."""
+    original = getattr(owner, name)
+    return lambda new: setattr(
+        owner, name, lambda self, *rest: new(original.__get__(self), self, *rest)
+    )
+
+
+def lay_traps(trap: Path) -> None:
+    def is_set(step: str) -> bool:
+        return trap.exists() and trap.read_text().startswith(f"{step} ")
+
+    async def reach(step: str) -> None:
+        if is_set(step):
+            name = trap.read_text().split()[1]
+            trap.unlink()
+            await asyncio.sleep(LINGER_SECONDS)
+            os.kill(os.getpid(), signal.Signals[name])
+
+    @around(Batches, "handle")
+    async def _handle(handle: Any, _: Batches, batch: Batch) -> Any:
+        await reach("fetched")
+        return await handle(batch)
+
+    @around(Producer, "send")
+    async def _send(send: Any, _: Producer, outputs: list[Output]) -> None:
+        first = outputs[0]
+        if first.topic == "scored" and len(first.keys) > 1:
+            await reach("scored")
+            if is_set("half_produced"):
+                await send([first._replace(keys=first.keys[1::2], values=first.values[1::2])])
+                await reach("half_produced")
+        await send(outputs)
+        if first.topic == "regions":
+            await reach("published")
+
+    @around(Ledger, "add")
+    async def _add(add: Any, _: Ledger, partition: int, at: int, to: int, entry: Entry) -> Any:
+        if entry.live and entry.minutes:
+            await reach("produced")
+        added = await add(partition, at, to, entry)
+        if entry.minutes:
+            await reach("counted" if entry.live else "rebuilding")
+        return added
+
+    @around(_Thread, "_commit")
+    async def _commit(commit: Any, _: _Thread, offsets: Any) -> Any:
+        await reach("acknowledged")
+        return await commit(offsets)
+
+    @around(Step, "run")
+    def _run(run: Any, _: Step, records: list[Raw], *partition: int) -> Any:
+        """No input is known to make scoring fail, so one is made to."""
+        if any(record.value == POISON for record in records):
+            raise RuntimeError("The drill's poison.")
+        return run(records, *partition)
+
+
+def remove_the_mark() -> None:
+    """Workers trust their offsets, and Redis adds whatever it is sent."""
+
+    @around(Batches, "_rebuild_until")
+    async def _trust(_: Any, __: Batches, wanted: dict[int, Mark]) -> dict[int, Mark]:
+        return wanted
+
+    @around(Ledger, "add")
+    async def _add(add: Any, ledger: Ledger, partition: int, _: int, to: int, entry: Entry) -> Any:
+        return await add(partition, (await ledger.marks()).get(partition, Mark()).offset, to, entry)
+
+
+def acknowledge_early() -> None:
+    """A batch is acknowledged as it arrives, and handled afterwards."""
+    handling = set()
+
+    @around(Batches, "handle")
+    async def _handle(handle: Any, _: Batches, batch: Batch) -> Mark:
+        handling.add(asyncio.create_task(handle(copy.copy(batch))))
+        return Mark(batch.end, batch.start.summary)
+
+
+if __name__ == "__main__":
+    _, trap_file, mutation, *sys.argv[1:] = sys.argv
+    lay_traps(Path(trap_file))
+    {"none": lambda: None, "no-mark": remove_the_mark, "early-ack": acknowledge_early}[mutation]()
+    main()
