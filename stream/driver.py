@@ -269,6 +269,9 @@ class _App(faust.App):
     def _create_directories(self) -> None:
         """There are no tables, so nothing is written to the working folder."""
 
+    def _on_rebalance_when_stopped(self) -> None:
+        """Faust would close the connections, so that the worker could not leave its group."""
+
 
 class Driver:
     """A Faust app whose one agent hands each batch to `handle`, and then acknowledges it."""
@@ -283,6 +286,8 @@ class Driver:
         # aiokafka copies each record into a dataclass, which costs more than decoding it did.
         # The decoded record has the same offset, timestamp, key, value and headers.
         PartitionRecords._consumer_record = lambda _, tp, record: record
+        # It warns of every commit that has waited for a broker.
+        logging.getLogger("mode.timers").setLevel(logging.ERROR)
         self.failure: asyncio.Future[Exception] = asyncio.Future()
         self._app = app = _App(
             workspace.group,

@@ -112,9 +112,9 @@ class Cluster:
     def reset_offsets(self, offsets: dict[int, int]) -> None:
         places = [TopicPartition(RAW, *each) for each in offsets.items()]
         asked = [ConsumerGroupTopicPartitions(GROUP, places)]
-        self._steady.alter_consumer_group_offsets(asked)[GROUP].result()
-        if not offsets.items() <= self.committed().items():
-            raise Failure("Kafka did not reset the group's offsets.")
+        answer = self._steady.alter_consumer_group_offsets(asked)[GROUP].result()
+        if errors := [place.error for place in answer.topic_partitions if place.error]:
+            raise Failure(f"Kafka did not reset the group's offsets: {errors[0]}")
 
     def configure(self, topic: str, settings: dict[str, str]) -> None:
         entries = [

@@ -104,7 +104,8 @@ def raw_recreated(stage: Stage) -> Iterator[None]:
 
 def offsets_reset(forward: bool, stage: Stage) -> Iterator[None]:
     stage.workers.stop(*stage.workers.running)
-    time.sleep(2)
+    until("the workers to leave their group", lambda: not stage.cluster.members(), 3)
+    time.sleep(1)
     ends = stage.feed.probe()
     stage.cluster.reset_offsets(ends if forward else dict.fromkeys(ends, 0))
     stage.workers.start(WORKERS)
