@@ -3,7 +3,9 @@
     bundles/VERSION.bundle   immutable, and written whole before anything names it
     line.json                the versions that have served, in order; the last one serves
     pin.json                 if present, the version that serves whatever the line says
+    changes.json             when and how the serving version changed
     refit.json               the verdict on the last refit
+    attempt.json             the verdict on the last refit that was not skipped
 
 There are no locks, since object stores have none. Each file is replaced in one step, and trainers
 never write the pin, so the worst that a race does is pick one of two bundles that passed the gate.
@@ -15,6 +17,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 
 import fsspec
@@ -29,6 +32,20 @@ from moodwire.models.manifest import Manifest
 
 _VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _ABANDONED_SECONDS = 3600
+_CHANGES_KEPT = 100
+
+How = Literal["publish", "use", "rollback"]
+
+
+class Change(msgspec.Struct, frozen=True):
+    time: datetime
+    version: str | None
+    how: How
+
+
+class _Changes(msgspec.Struct, frozen=True):
+    changes: list[Change] = []
+    v: Literal[1] = 1
 
 
 class _Line(msgspec.Struct, frozen=True):
@@ -48,7 +65,7 @@ class _Refit(msgspec.Struct, frozen=True):
     v: Literal[1] = 1
 
 
-_State = TypeVar("_State", _Line, _Pin, _Refit)
+_State = TypeVar("_State", _Changes, _Line, _Pin, _Refit)
 
 
 class Store:
@@ -105,16 +122,19 @@ class Store:
     def publish(self, bundle: Bundle) -> None:
         """Store a bundle and serve it, unless another is pinned."""
         self.add(bundle)
-        self._prune(retired=self._extend(bundle.version))
+        with self._changing("publish"):
+            retired = self._extend(bundle.version)
+        self._prune(retired)
 
     def use(self, version: str | None, *, pin: bool = True) -> None:
         """Serve a stored bundle. While it is pinned, no trainer replaces it."""
         self.load(version)  # refuse a damaged bundle here, where someone is watching
-        if pin:
-            self._write("pin.json", msgspec.json.encode(_Pin(version)))
-        self._extend(version)
-        if not pin:
-            self._remove("pin.json")
+        with self._changing("use"):
+            if pin:
+                self._write("pin.json", msgspec.json.encode(_Pin(version)))
+            self._extend(version)
+            if not pin:
+                self._remove("pin.json")
 
     def rollback(self) -> str | None:
         """Serve the version that served before this one, and return it. A pin moves with it."""
@@ -125,17 +145,41 @@ class Store:
         if previous == serving:
             raise MoodwireError("There is nothing to roll back: only the starter has served.")
         self.load(previous)
-        if self.pinned():
-            self._write("pin.json", msgspec.json.encode(_Pin(previous)))
-        self._write("line.json", msgspec.json.encode(_Line(line)))
+        with self._changing("rollback"):
+            if self.pinned():
+                self._write("pin.json", msgspec.json.encode(_Pin(previous)))
+            self._write("line.json", msgspec.json.encode(_Line(line)))
         return previous
 
-    def last_refit(self) -> dict[str, Any] | None:
-        refit = self._read("refit.json", _Refit)
+    def changes(self) -> list[Change]:
+        """The latest changes of the serving version, oldest first."""
+        with suppress(_UnusableError):
+            return (self._read("changes.json", _Changes) or _Changes()).changes
+        return []
+
+    def last_refit(self, *, attempted: bool = False) -> dict[str, Any] | None:
+        """With `attempted`, refits that were skipped do not count."""
+        refit = self._read("attempt.json" if attempted else "refit.json", _Refit)
         return refit.verdict if refit else None
 
     def record_refit(self, verdict: dict[str, Any]) -> None:
-        self._write("refit.json", msgspec.json.encode(_Refit(verdict)))
+        stored = msgspec.json.encode(_Refit(verdict))
+        if verdict["outcome"] != "skipped":
+            self._write("attempt.json", stored)
+        self._write("refit.json", stored)
+
+    @contextmanager
+    def _changing(self, how: How) -> Iterator[None]:
+        before = self._serving_if_known()
+        yield
+        if (after := self._serving_if_known()) and after != before:
+            changes = [*self.changes(), Change(datetime.now(UTC), after[0], how)]
+            self._write("changes.json", msgspec.json.encode(_Changes(changes[-_CHANGES_KEPT:])))
+
+    def _serving_if_known(self) -> tuple[str | None] | None:
+        with suppress(_UnusableError):
+            return (self.serving(),)
+        return None
 
     def _line(self) -> list[str | None]:
         return (self._read("line.json", _Line) or _Line()).versions

@@ -211,3 +211,25 @@ def test_the_models_command_lists_shows_pins_and_rolls_back(offline, workspace, 
     assert [each["version"] for each in listed["models"]] == ["v2", "v1", load().version]
     assert "serves v1" in offline.run("models", "rollback").stdout
     assert "Version  v1" in offline.run("models", "show").stdout
+
+
+def test_a_skipped_refit_does_not_hide_the_last_verdict(store):
+    rejected, skipped = {"outcome": "rejected"}, {"outcome": "skipped"}
+    store.record_refit(skipped)
+    assert store.last_refit(attempted=True) is None
+    store.record_refit(rejected)
+    store.record_refit(skipped)
+    assert (store.last_refit(), store.last_refit(attempted=True)) == (skipped, rejected)
+
+
+def test_each_change_of_the_serving_version_is_recorded_and_nothing_else(store, bundle):
+    store.publish(bundle(1))
+    store.use("v1")
+    store.publish(bundle(2))
+    store.use(None)
+    store.rollback()
+    assert [(change.how, change.version) for change in store.changes()] == [
+        ("publish", "v1"),
+        ("use", None),
+        ("rollback", "v2"),
+    ]
