@@ -61,6 +61,8 @@ local function write(span, windows)
         local old = cjson.decode(cell)
         for i = 1, WIDTH do numbers[i] = numbers[i] + old[i] end
         numbers[WIDTH + 1] = math.max(revision, old[WIDTH + 1] + 1)
+      elseif span == 'day' then
+        call('SADD', prefix .. 'series', series)
       end
       cell = format(CELL, unpack(numbers))
       call('HSET', key, series, cell)

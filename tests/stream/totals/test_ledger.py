@@ -141,7 +141,7 @@ def test_windows_expire_by_their_last_write_and_a_late_post_touches_no_other(boo
     assert books.run(books.totals.starts("minute")) == [NOON, NOON + 60]
     assert books.summed("day")[0].originals.posts == 3
     lasting = [name for name in books.keys("*") if books.run(books.redis.ttl(name)) < 0]
-    assert {name.split(b":")[3] for name in lasting} == {b"marks", b"summary", b"dirty"}
+    assert {name.split(b":")[3] for name in lasting} == {b"marks", b"summary", b"dirty", b"series"}
 
 
 def test_a_deleted_post_and_its_reposts_are_no_examples_whichever_comes_first(books):
