@@ -62,6 +62,34 @@ groups:
         annotations:
           summary: A worker of {{ $labels.workspace }} serves a model that is over a week old.
 
+      # A worker can count one of these as it starts, before Prometheus has seen its zero.
+      - alert: RecordsExpired
+        expr: >
+          sum by (workspace) (
+            increase(moodwire_expired_records_total[1h]) > 0
+            or moodwire_expired_records_total > 0 unless moodwire_expired_records_total offset 1h
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: Raw records of {{ $labels.workspace }} expired before they were read.
+
+      - alert: RedisLostData
+        expr: >
+          sum by (workspace) (
+            increase(moodwire_rebuilds_total[1h]) > 0
+            or moodwire_rebuilds_total > 0 unless moodwire_rebuilds_total offset 1h
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: Redis lost totals of {{ $labels.workspace }}, and a rebuild was needed.
+
+      - alert: DamagedModel
+        expr: sum by (workspace) (increase(moodwire_model_load_failures_total[5m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A worker of {{ $labels.workspace }} cannot load the model that should serve.
+
       - alert: DeadLetters
         expr: >
           sum by (workspace) (increase(moodwire_dead_letters_total[10m])) >= 5

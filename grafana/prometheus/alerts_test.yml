@@ -109,3 +109,40 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, workspace: broken }
             exp_annotations: { summary: Over 1% of the records in broken cannot be read. }
+
+  - name: a loss fires for an hour, even one that a worker found before its first scrape
+    interval: 1m
+    input_series:
+      - { series: 'moodwire_expired_records_total{workspace="running"}', values: 0x70 9x80 }
+      - { series: 'moodwire_expired_records_total{workspace="started"}', values: _x70 9x80 }
+      - { series: 'moodwire_expired_records_total{workspace="whole"}', values: 0x150 }
+      - { series: 'moodwire_rebuilds_total{workspace="started"}', values: _x70 1x80 }
+      - { series: 'moodwire_rebuilds_total{workspace="whole"}', values: 0x150 }
+    alert_rule_test:
+      - alertname: RecordsExpired
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: { severity: critical, workspace: running }
+            exp_annotations: { summary: Raw records of running expired before they were read. }
+          - exp_labels: { severity: critical, workspace: started }
+            exp_annotations: { summary: Raw records of started expired before they were read. }
+      - { alertname: RecordsExpired, eval_time: 140m }
+      - alertname: RedisLostData
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: { severity: warning, workspace: started }
+            exp_annotations: { summary: "Redis lost totals of started, and a rebuild was needed." }
+      - { alertname: RedisLostData, eval_time: 140m }
+
+  - name: a model that keeps failing to load fires, and one hiccup of the store does not
+    interval: 1m
+    input_series:
+      - { series: 'moodwire_model_load_failures_total{workspace="damaged"}', values: 0+2x20 }
+      - { series: 'moodwire_model_load_failures_total{workspace="hiccup"}', values: 0x4 1x15 }
+    alert_rule_test:
+      - { alertname: DamagedModel, eval_time: 4m }
+      - alertname: DamagedModel
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, workspace: damaged }
+            exp_annotations: { summary: A worker of damaged cannot load the model that should serve. }
