@@ -11,6 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+import platformdirs
+from filelock import FileLock
+
 from moodwire.models.errors import MoodwireError
 
 GRACE_SECONDS = 30
@@ -98,6 +101,22 @@ def free_ports(count: int) -> list[int]:
             held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
             for _ in range(count)
         ]
+
+
+@contextmanager
+def claimed_port(host: str, wanted: int) -> Iterator[int]:
+    """The wanted port, or a free one if that is taken, or claimed for a child still starting."""
+    cache = platformdirs.user_cache_path("moodwire", ensure_exists=True)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with ExitStack() as claim:
+        port = 0
+        with suppress(OSError):  # The lock's Timeout is one too.
+            claim.enter_context(FileLock(cache / f"port-{wanted}.lock", timeout=0))
+            with socket.create_server((host, wanted), family=family):
+                port = wanted
+        if not port:
+            claim.close()
+        yield port or free_ports(1)[0]
 
 
 @contextmanager

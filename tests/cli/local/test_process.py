@@ -1,10 +1,11 @@
 import signal
+import socket
 import sys
 
 import psutil
 import pytest
 
-from moodwire.cli.local.process import Child
+from moodwire.cli.local.process import Child, claimed_port, free_ports
 from moodwire.models.errors import MoodwireError
 
 PARENT = """
@@ -53,3 +54,13 @@ def test_a_child_that_dies_while_awaited_is_named_with_its_log(tmp_path):
     ):
         child.wait_until(lambda: False)
     assert (tmp_path / "log").read_text() == "no room\n"
+
+
+def test_a_port_goes_to_one_claim_at_a_time_even_before_anything_listens_on_it():
+    (port,) = free_ports(1)
+    with claimed_port("127.0.0.1", port) as first, claimed_port("127.0.0.1", port) as second:
+        assert first == port != second
+    with socket.create_server(("127.0.0.1", port)), claimed_port("127.0.0.1", port) as other:
+        assert other != port
+    with claimed_port("127.0.0.1", port) as again:
+        assert again == port
