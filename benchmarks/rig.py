@@ -10,6 +10,8 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
@@ -28,7 +30,7 @@ from moodwire.stream.payloads import PayloadReader
 from moodwire.stream.posts import Post
 from moodwire.stream.settings import TopicSettings
 from moodwire.stream.totals.layout import key
-from moodwire.stream.workspace import Workspace
+from moodwire.stream.workspace import Topic, Workspace
 
 PARTITIONS = TopicSettings().partitions
 
@@ -50,6 +52,11 @@ def read_load(files: Iterable[Path], most: int) -> Load:
     if not posts:
         raise MoodwireError("These files hold no posts.")
     return Load(records, posts)
+
+
+def posts_in(records: Iterable[bytes]) -> list[Post]:
+    items = chain.from_iterable(map(PayloadReader().read, records))
+    return [item for item in items if isinstance(item, Post)]
 
 
 @contextmanager
@@ -83,6 +90,30 @@ class Track:
         log = self.workspace.home / f"{command}-{uuid.uuid4().hex[:8]}.log"
         return Child(command, [*MOODWIRE, command, *map(str, arguments)], log, env=env)
 
+    @contextmanager
+    def worker(self, port: int, *arguments: object) -> Iterator[Child]:
+        """One that has joined its group."""
+        with self.start("worker", "--port", port, *arguments) as child:
+            child.wait_until(lambda: _is_healthy(port))
+            yield child
+
+    @cached_property
+    def redis(self) -> Any:
+        return self.connection.redis_client()
+
+    def read(self) -> int:
+        """The raw records that have been counted."""
+        return int(self.redis.hget(key(self.workspace, "summary"), "read") or 0)
+
+    def next_batch(self) -> tuple[float, int]:
+        """Waits for the count to rise. Returns the moment, and the count."""
+        before, deadline = self.read(), time.perf_counter() + 60
+        while (count := self.read()) == before:
+            if time.perf_counter() > deadline:
+                raise MoodwireError("The worker has counted nothing for a minute.")
+            time.sleep(0.005)
+        return time.perf_counter(), count
+
     def feed(self, records: list[bytes]) -> None:
         options = {"compression.type": self.compression, "linger.ms": 50}
         producer = Producer(self.connection.confluent_options() | options)
@@ -91,6 +122,12 @@ class Track:
             if number % 10_000 == 9_999:
                 producer.flush()
         producer.flush()
+
+    def ends(self, kind: Topic) -> list[int]:
+        """The end offset of each partition of the raw or the scored topic."""
+        partitions = [TopicPartition(self.workspace.topic(kind), p) for p in range(PARTITIONS)]
+        found = self.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+        return [found[partition].result().offset for partition in partitions]
 
     def until_scored(self, posts: int) -> Iterator[None]:
         """Yields until this many posts are in the totals and on the scored topic."""
@@ -102,9 +139,7 @@ class Track:
                 or 0
             ):
                 yield
-        partitions = [TopicPartition(workspace.topic("scored"), p) for p in range(PARTITIONS)]
-        asked = dict.fromkeys(partitions, OffsetSpec.latest())
-        while posts > sum(end.result().offset for end in self.admin.list_offsets(asked).values()):
+        while posts > sum(self.ends("scored")):
             yield
 
     def until_published(self) -> Iterator[None]:
@@ -113,13 +148,17 @@ class Track:
                 yield
 
 
+def failure_of(child: Child) -> MoodwireError:
+    said = child.log.read_text()[-2000:] if child.log else ""
+    return MoodwireError(f"{child.name} did not finish. It said:\n{said}")
+
+
 def wait(child: Child, waiting: Iterator[None]) -> int:
     """Returns the most resident memory that was seen meanwhile."""
     process, peak, deadline = psutil.Process(child.process.pid), 0, time.monotonic() + 600
     for _ in waiting:
         if child.process.poll() is not None or time.monotonic() > deadline:
-            said = child.log.read_text()[-2000:] if child.log else ""
-            raise MoodwireError(f"{child.name} did not finish. It said:\n{said}")
+            raise failure_of(child)
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.01)
     return peak
@@ -129,12 +168,16 @@ def cpu_seconds(pid: int) -> float:
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
+def redis_pid(redis: Any) -> int:
+    return int(redis.info("server")["process_id"])
+
+
 def fetch(port: int, path: str) -> bytes:
     with urlopen(f"http://127.0.0.1:{port}{path}", timeout=120) as response:
         return bytes(response.read())
 
 
-def is_healthy(port: int) -> bool:
+def _is_healthy(port: int) -> bool:
     try:
         return bool(fetch(port, "/health"))
     except OSError:

@@ -32,8 +32,6 @@ from benchmarks import rig
 from moodwire.cli.local.process import Child, free_ports
 from moodwire.models.bundle import Bundle
 from moodwire.models.store import Store
-from moodwire.stream.payloads import PayloadReader
-from moodwire.stream.posts import Post
 from moodwire.stream.regions.gazetteer import gazetteer
 from moodwire.stream.totals.layout import key
 
@@ -44,7 +42,7 @@ WATCHES = 100
 MIDNIGHT, PACE = 1_700_006_400, 10
 ALLOWED_SHARE, ALLOWED_MB = 0.03, 8
 FEWEST_SWAPS = FEWEST_REFITS = 3
-PERMANENT_KEYS = (b"marks:", b"summary", b"secret", b"whole-from", b"dirty")
+PERMANENT_KEYS = (b"marks:", b"summary", b"series", b"secret", b"whole-from", b"dirty")
 # Kafka expires whole segments, and the product's roll hourly.
 SMALL_DISK = {
     "log.segment.bytes": str(16 << 20),
@@ -64,9 +62,7 @@ class Inventor:
     """Makes records in which all that a cache could hold is new."""
 
     def __init__(self, files: Sequence[Path]) -> None:
-        read, chance = PayloadReader().read, random.Random(0)
-        items = (item for record in rig.read_load(files, 100_000).records for item in read(record))
-        posts = [item for item in items if isinstance(item, Post)]
+        posts, chance = rig.posts_in(rig.read_load(files, 100_000).records), random.Random(0)
         self._posts = cycle([((p.lang or "").encode(), _inside_quotes(p.text)) for p in posts])
         # A few places have most of the posts, as in a real stream, and every one has some.
         places = [_inside_quotes(title) for title in gazetteer().titles.values()]
@@ -141,7 +137,6 @@ def soak(
     workspace, seconds = track.workspace, options.minutes * 60
     inventor, store = Inventor(options.files), Store(workspace.store_url)
     producer = Producer(track.connection.confluent_options() | {"compression.type": "lz4"})
-    redis: Any = track.connection.redis_client()
     memory: dict[str, list[float]] = {"worker": [], "trainer": [], "redis": []}
     refits: Counter[str] = Counter()
     raw, sent, least, refit = workspace.topic("raw"), 0, BACKLOG, None
@@ -150,7 +145,7 @@ def soak(
         time.sleep(max(start + tick - time.monotonic(), 0))
         worker.check()
         trainer.check()
-        read = int(redis.hget(key(workspace, "summary"), "read") or 0)
+        read = track.read()
         least = min(least, sent - read) if tick else least
         while sent - read < BACKLOG:
             partition = sent // CHUNK % rig.PARTITIONS
@@ -160,7 +155,7 @@ def soak(
             sent += CHUNK
         memory["worker"].append(megabytes(worker))
         memory["trainer"].append(megabytes(trainer))
-        memory["redis"].append(redis.info("memory")["used_memory"] / 1e6)
+        memory["redis"].append(track.redis.info("memory")["used_memory"] / 1e6)
         if (latest := store.last_refit()) and latest != refit:
             refit = latest
             refits[refit["outcome"] if refit["figures"] else "not_fitted"] += 1
@@ -171,7 +166,7 @@ def soak(
             now = ", ".join(f"{name} {samples[-1]:.0f} MB" for name, samples in memory.items())
             print(f"{tick} s: {read:,} records, {swaps} swaps, {now}", file=sys.stderr)
     failures = [fault for name, samples in memory.items() for fault in growth(name, samples)]
-    failures += everlasting(redis, key(workspace, ""))
+    failures += everlasting(track.redis, key(workspace, ""))
     if not least:
         failures.append("The worker ran out of backlog.")
     if (swaps := swaps_made(port)) < FEWEST_SWAPS:
@@ -198,12 +193,11 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
     write_watches(watches, 0)
     text = ["--text-hours", hours]
     totals = [part for span in ("minute", "hour", "day") for part in (f"--{span}-days", hours / 24)]
-    serving = ["--port", port, "--watches", watches, "--examples", 20]
+    serving = ["--watches", watches, "--examples", 20]
     refitting = ["--refit-minutes", options.minutes / 20, "--corpus-size", options.corpus_size]
     with rig.local_servers(home, SMALL_DISK) as connection:
         track = rig.Track.fresh(connection, home)
-        with track.start("worker", *text, *totals, *serving) as worker:
-            worker.wait_until(lambda: rig.is_healthy(port))
+        with track.worker(port, *text, *totals, *serving) as worker:
             # At its usual low priority, the trainer would hardly run on a busy machine.
             equal = ["--trainer-nice", 0, "--trainer-port", 0]
             with track.start("trainer", *text, *refitting, *equal) as trainer:

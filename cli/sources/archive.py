@@ -1,14 +1,15 @@
 """Files as a source: where to resume one, and how to replay it at its own pace."""
 
-import itertools
 import logging
 import time
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
-from moodwire.cli.sources.record import IDLE, IDLE_SECONDS, Position, Record
+from moodwire.cli.sources.record import IDLE, IDLE_SECONDS, Position, Records
 from moodwire.models.errors import MoodwireError
+from moodwire.stream.files import FileRecord
 from moodwire.stream.payloads import PayloadReader
 from moodwire.stream.posts import Post
 
@@ -21,33 +22,49 @@ class AlreadyFed(MoodwireError):
     pass
 
 
-def resumed(path: Path, raws: Iterator[bytes], start: Position) -> Iterator[Record]:
+def skip_fed(path: Path, records: Iterator[FileRecord], start: Position) -> Iterator[FileRecord]:
     """The records after `start`, provided that those before it are the ones that were fed."""
     count = checksum = 0
-    for raw in itertools.islice(raws, start.offset):
-        count, checksum = count + 1, zlib.crc32(raw, checksum)
+    for record in islice(records, start.offset):
+        count, checksum = count + 1, zlib.crc32(record.raw, checksum)
     if Position(count, checksum) != start:
         raise MoodwireError(
             f"{path} has changed since {start.offset:,} of its records were fed, or is now read "
             "with other options, so it cannot be resumed. --again feeds all of it, and counts "
             "those records twice."
         )
-    for raw in raws:
-        if count and count == start.offset:
-            log.info("Resuming %s after the %s records fed before", path, f"{count:,}")
-        count, checksum = count + 1, zlib.crc32(raw, checksum)
-        yield Record(raw, Position(count, checksum))
-    if count and count == start.offset:
+    if not count:
+        return records
+    if (first := next(records, None)) is None:
         raise AlreadyFed(f"{path} has been fed already. --again feeds it again, to count twice.")
+    log.info("Resuming %s after the %s records fed before", path, f"{count:,}")
+    return chain([first], records)
 
 
-def paced(
-    records: Iterable[Record], reader: PayloadReader, speed: float
-) -> Iterator[Record | None]:
+def gathered(raws: Iterator[bytes], start: Position, enough: int) -> Iterator[Records]:
+    """Runs of `enough` bytes, each with the position after it."""
+    count, checksum = start
+    while True:
+        run, size = [], 0
+        try:
+            for raw in raws:
+                run.append(raw)
+                if (size := size + len(raw)) >= enough:
+                    break
+        finally:
+            # If the file is damaged, what came before is good.
+            if run:
+                count, checksum = count + len(run), zlib.crc32(b"".join(run), checksum)
+                yield Records(run, Position(count, checksum))
+        if not run:
+            return
+
+
+def paced(source: Iterable[Records], reader: PayloadReader, speed: float) -> Iterator[Records]:
     """Holds each record back until its post's time, on a clock `speed` times as fast as ours."""
     origin: tuple[float, float] | None = None
-    for record in records:
-        posts = (item for item in reader.read(record.raw) if isinstance(item, Post))
+    for records in source:
+        posts = (item for item in reader.read(records.raws[0]) if isinstance(item, Post))
         if written := next((post.time.timestamp() for post in posts if post.time), None):
             origin = origin or (written, time.monotonic())
             due = origin[1] + (written - origin[0]) / speed
@@ -56,4 +73,4 @@ def paced(
             while (wait := due - time.monotonic()) > 0:
                 yield IDLE
                 time.sleep(min(wait, IDLE_SECONDS))
-        yield record
+        yield records

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from moodwire.cli.sources.record import Record
+from moodwire.cli.sources.record import Records
 
 WATCHES = Path(__file__).with_name("demo-watches.toml")
 PER_SECOND = 50
@@ -19,10 +19,10 @@ FINITE_POSTS = 3000
 MOOD_SWING_SECONDS = 600
 
 
-def demo(*, finite: bool, speed: float | None = None) -> Iterator[Record]:
+def demo(*, finite: bool, speed: float | None = None) -> Iterator[Records]:
     """A fixed number of posts at once, or else posts at a steady pace for ever."""
     for number, post in enumerate(synthetic_posts()):
-        yield Record(msgspec.json.encode(post))
+        yield Records([msgspec.json.encode(post)])
         if not finite:
             time.sleep(1 / (PER_SECOND * (speed or 1)))
         elif number + 1 == FINITE_POSTS:

@@ -12,9 +12,10 @@ from typing import Self
 from confluent_kafka import KafkaException
 
 from moodwire.cli.sources import live
-from moodwire.cli.sources.archive import AlreadyFed, paced, resumed
+from moodwire.cli.sources.archive import AlreadyFed, gathered, paced, skip_fed
+from moodwire.cli.sources.bad_rows import checked
 from moodwire.cli.sources.demo import demo
-from moodwire.cli.sources.record import Position, Record
+from moodwire.cli.sources.record import Position, Records
 from moodwire.cli.sources.sink import ResumableSink, Sink
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
@@ -27,6 +28,8 @@ LIVE = ("bluesky", "mastodon", "x")
 _NO_FILES = (*LIVE, "demo", "-")
 COMMIT_SECONDS = 0.25
 STOP_SECONDS = 3
+# A file's records are handed on in runs of this size, which spreads the cost of each step.
+RUN_BYTES = 64 << 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,10 +67,7 @@ class Sources:
                         "standard input."
                     )
                 if Path(name).is_file() or Path(name).is_dir():
-                    next(self.raws(Path(name)), None)
-
-    def raws(self, path: Path) -> Iterator[bytes]:
-        return (record.raw for record in read_records(path, self.options))
+                    next(read_records(name, self.options), None)
 
     def identity(self, path: Path) -> bytes:
         """Its name and first record, which outlast a move, growth and a change of field options."""
@@ -81,7 +81,8 @@ class Feeder:
     """Feeds in the background while it is entered.
 
     `resume` keeps positions in Kafka, and `finite` gives the demo an end. After every `lead`
-    bytes a source is held, until `done` releases it.
+    bytes a source is held, until `done` releases it. `on_bad_row` is told of the records that
+    are seen to be unreadable, which are sent all the same.
     """
 
     def __init__(
@@ -93,8 +94,10 @@ class Feeder:
         resume: bool = True,
         finite: bool = False,
         lead: float = math.inf,
+        on_bad_row: Callable[[str], None] | None = None,
     ) -> None:
         self._sources, self._finite, self._lead = sources, finite, lead
+        self._on_bad_row = on_bad_row
         self._resume = resume and not connection.in_memory
         self._target = (connection, workspace, Topics(connection, workspace).raw_limit())
         self._stopping = threading.Event()
@@ -152,7 +155,7 @@ class Feeder:
         except Exception as error:
             self._errors.append(error)
 
-    def _open(self, name: str) -> tuple[Sink, Iterable[Record | None]]:
+    def _open(self, name: str) -> tuple[Sink, Iterable[Records]]:
         sources, speed = self._sources, self._sources.settings.speed
         match name:
             case "demo":
@@ -165,27 +168,36 @@ class Feeder:
                 sink, start = self._resumable(b"bluesky")
                 return sink, live.bluesky(sources.live, start)
         path = Path(name)
-        raws = sources.raws(path)
-        if name != "-" and path.is_file():
+        if whole := name != "-" and path.is_file():
             sink, start = self._resumable(sources.identity(path))
-            records: Iterator[Record] = resumed(path, raws, start)
         else:
-            sink, records = Sink(*self._target), map(Record, raws)
-        return sink, paced(records, PayloadReader(), speed) if speed else records
+            sink, start = Sink(*self._target), Position()
+        # A pipe's next record, or one that is not yet due, must not hold back those before it.
+        source = self._read(path, sink, start, RUN_BYTES if whole and not speed else 0)
+        return sink, paced(source, PayloadReader(), speed) if speed else source
+
+    def _read(self, path: Path, sink: Sink, start: Position, enough: int) -> Iterator[Records]:
+        with InputFile(path, self._sources.options) as file:
+            records = skip_fed(path, file.for_topic(), start)
+            if self._on_bad_row:
+                raws = checked(file, records, sink.largest, self._on_bad_row)
+            else:
+                raws = (record.raw for record in records)
+            yield from gathered(raws, start, enough)
 
     def _resumable(self, source: bytes) -> tuple[Sink, Position]:
         sink = ResumableSink(*self._target, source) if self._resume else Sink(*self._target)
         return sink, Position() if self._sources.settings.again else sink.start
 
-    def _pump(self, name: str, sink: Sink, records: Iterable[Record | None]) -> None:
+    def _pump(self, name: str, sink: Sink, source: Iterable[Records]) -> None:
         due, size = time.monotonic() + COMMIT_SECONDS, 0
         with sink.explained():
             try:
-                for record in records:
-                    if record:
-                        sink.put(*record)
-                        self._sent[name] += 1
-                        size += len(record.raw)
+                for records in source:
+                    if records.raws:
+                        sink.put_all(records)
+                        self._sent[name] += len(records.raws)
+                        size += sum(map(len, records.raws))
                     if time.monotonic() < due and size < self._lead:
                         continue
                     sink.commit()

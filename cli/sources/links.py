@@ -9,7 +9,7 @@ import requests
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
-from moodwire.cli.sources.record import IDLE, IDLE_SECONDS, Record
+from moodwire.cli.sources.record import IDLE, IDLE_SECONDS, Records
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.payloads import MAX_RECORD_BYTES
 
@@ -29,8 +29,8 @@ class Refused(Exception):
 
 
 def reconnecting(
-    name: str, once: Callable[[], Iterator[Record | None]], advice: str
-) -> Iterator[Record | None]:
+    name: str, once: Callable[[], Iterator[Records]], advice: str
+) -> Iterator[Records]:
     """Calls `once` again whenever it ends, unless the server says that the fault is ours."""
     failures = 0
     while True:
@@ -68,7 +68,7 @@ def pause(failures: int, refusal: Refused | None) -> float:
 
 
 def messages(url: str, stall: float) -> Iterator[bytes | None]:
-    """A WebSocket's messages, with IDLE between them when they are far apart."""
+    """A WebSocket's messages, with None between them when they are far apart."""
     try:
         link = connect(
             url, open_timeout=stall, close_timeout=1, ping_interval=None, max_size=MAX_RECORD_BYTES
@@ -83,7 +83,7 @@ def messages(url: str, stall: float) -> Iterator[bytes | None]:
             try:
                 message, silent = link.recv(IDLE_SECONDS, decode=False), 0
             except TimeoutError:
-                message, silent = IDLE, silent + IDLE_SECONDS
+                message, silent = None, silent + IDLE_SECONDS
             yield message
     raise TimeoutError("timed out")
 

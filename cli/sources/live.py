@@ -13,7 +13,7 @@ import requests
 
 from moodwire.cli.repeats import Seen
 from moodwire.cli.sources.links import lines, messages, reconnecting
-from moodwire.cli.sources.record import IDLE, Position, Record
+from moodwire.cli.sources.record import IDLE, Position, Records
 from moodwire.models.errors import MoodwireError
 
 REWIND_MICROSECONDS = 5_000_000
@@ -83,17 +83,17 @@ class _Tweet(msgspec.Struct):
     data: _Identified
 
 
-def bluesky(settings: Live, start: Position) -> Iterator[Record | None]:
+def bluesky(settings: Live, start: Position) -> Iterator[Records]:
     seen, cursor = Seen(), start.offset
 
-    def once() -> Iterator[Record | None]:
+    def once() -> Iterator[Records]:
         nonlocal cursor
         query = {"wantedCollections": "app.bsky.feed.post"}
         if cursor:
             query["cursor"] = str(max(cursor - REWIND_MICROSECONDS, 1))
         url = settings.bluesky_url + ("&" if "?" in settings.bluesky_url else "?")
         for raw in messages(url + urlencode(query), settings.stall):
-            if raw is IDLE:
+            if raw is None:
                 yield IDLE
                 continue
             if event := _decode(raw, _Event):
@@ -103,16 +103,16 @@ def bluesky(settings: Live, start: Position) -> Iterator[Record | None]:
                     continue
                 # A cursor from the future would mean "live", and skip the gap.
                 cursor = max(cursor, min(event.time_us, time.time_ns() // 1000 + 60_000_000))
-            yield Record(raw, Position(cursor))
+            yield Records([raw], Position(cursor))
 
     return reconnecting("Bluesky", once, "--bluesky-url")
 
 
-def mastodon(settings: Live) -> Iterator[Record | None]:
+def mastodon(settings: Live) -> Iterator[Records]:
     seen = Seen()
     tag = (settings.mastodon_tag or "").removeprefix("#")
 
-    def once() -> Iterator[Record | None]:
+    def once() -> Iterator[Records]:
         url = f"{_mastodon_streaming(settings)}/api/v1/streaming/{'hashtag' if tag else 'public'}"
         event = ""
         for line in lines(
@@ -125,18 +125,18 @@ def mastodon(settings: Live) -> Iterator[Record | None]:
             elif name == "data" and event in ("update", "delete"):
                 status = _decode(value.encode(), _Identified) if event == "update" else None
                 if seen.is_new((event, status.id if status else value)):
-                    yield Record(msgspec.json.encode({"event": event, "payload": value}))
+                    yield Records([msgspec.json.encode({"event": event, "payload": value})])
             else:
                 yield IDLE
 
     return reconnecting("Mastodon", once, "--mastodon-url and MOODWIRE_MASTODON_TOKEN")
 
 
-def x(settings: Live) -> Iterator[Record | None]:
+def x(settings: Live) -> Iterator[Records]:
     seen = Seen()
     heard: float | None = None
 
-    def once() -> Iterator[Record | None]:
+    def once() -> Iterator[Records]:
         nonlocal heard
         query = dict(X_FIELDS)
         if settings.x_backfill and heard:
@@ -144,7 +144,7 @@ def x(settings: Live) -> Iterator[Record | None]:
         for line in lines(settings.x_url, query, settings.x_token, settings.stall):
             heard = time.time()
             tweet = _decode(line, _Tweet)
-            yield Record(line) if line and (not tweet or seen.is_new(tweet.data.id)) else IDLE
+            yield Records([line]) if line and (not tweet or seen.is_new(tweet.data.id)) else IDLE
 
     return reconnecting("X", once, "MOODWIRE_X_TOKEN, your plan, and that the stream has rules")
 

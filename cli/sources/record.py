@@ -1,5 +1,6 @@
 """What a source hands to the raw topic."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -10,13 +11,13 @@ class Position(NamedTuple):
     check: int = 0
 
 
-class Record(NamedTuple):
-    """`position` is where to resume once this record is in, for a source that can resume."""
+class Records(NamedTuple):
+    """Raw records. `position` is where to resume once they are in, for a source that can resume."""
 
-    raw: bytes
+    raws: Sequence[bytes]
     position: Position | None = None
 
 
 # A source that is waiting yields this now and then, so that what it has sent is committed.
-IDLE = None
+IDLE = Records(())
 IDLE_SECONDS = 0.2

@@ -7,18 +7,25 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from moodwire.cli.sources.record import Position
+from moodwire.cli.sources.receipt import Receipt
+from moodwire.cli.sources.record import Position, Records
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import REPLY_SECONDS, Connection
 from moodwire.stream.payloads import MAX_RECORD_BYTES
 from moodwire.stream.payloads.envelope import wrap_fault
 from moodwire.stream.posts import Unreadable
+from moodwire.stream.topics import Topics
 from moodwire.stream.workspace import Workspace
 
 # Workers cannot read past an open transaction, so a killed feed holds them up about this long.
 TRANSACTION_SECONDS = 20
 # Room for what Kafka wraps a record in.
 FRAMING_BYTES = 1024
+
+
+def too_large(raw: bytes, largest: int) -> Unreadable:
+    reason = f"The record has {len(raw):,} bytes. The raw topic takes {largest:,}."
+    return Unreadable("too_large", reason)
 
 
 class Sink:
@@ -34,15 +41,20 @@ class Sink:
         self._producer = Producer(self._client | self._options(limit))
 
     def put(self, raw: bytes, position: Position | None = None) -> None:
-        if len(raw) > self.largest:
-            reason = f"The record has {len(raw):,} bytes. The raw topic takes {self.largest:,}."
-            head = raw[: self.largest // 8].decode(errors="surrogateescape")
-            raw = wrap_fault(Unreadable("too_large", reason), head)
-        while True:
-            try:
-                return self._producer.produce(self.topic, raw)
-            except BufferError:
-                self._producer.poll(0.05)
+        self.put_all(Records([raw], position))
+
+    def put_all(self, records: Records) -> None:
+        produce, topic, largest = self._producer.produce, self.topic, self.largest
+        for raw in records.raws:
+            if len(raw) > largest:
+                head = raw[: largest // 8].decode(errors="surrogateescape")
+                raw = wrap_fault(too_large(raw, largest), head)
+            while True:
+                try:
+                    produce(topic, raw)
+                    break
+                except BufferError:
+                    self._producer.poll(0.01)
 
     def commit(self) -> None:
         """Returns once the brokers hold all that was put."""
@@ -88,7 +100,8 @@ class ResumableSink(Sink):
     """Commits records together with the source's position, in one Kafka transaction.
 
     The position is stored as the offset of a consumer group named after the source. However a feed
-    ends, `start` is therefore exactly what workers can read.
+    ends, `start` is therefore exactly what workers can read. Once that offset has expired, it is
+    what the receipt says.
     """
 
     def __init__(
@@ -96,6 +109,8 @@ class ResumableSink(Sink):
     ) -> None:
         digest = hashlib.blake2b(workspace.topic("raw").encode() + b"/" + source, digest_size=10)
         self._name = f"{workspace.group}-feed-{digest.hexdigest()}"
+        incarnation = Topics(connection, workspace).incarnation()
+        self._receipt = Receipt(workspace.folder / "fed" / digest.hexdigest(), incarnation)
         self._position: Position | None = None
         self._open = False
         super().__init__(connection, workspace, limit)
@@ -108,13 +123,16 @@ class ResumableSink(Sink):
             self._group = group.consumer_group_metadata()
         if stored.offset > 0:
             self.start = Position(stored.offset, int((stored.metadata or "0").split()[-1]))
+            self._receipt.write(self.start)
+        else:
+            self.start = self._receipt.read()
 
-    def put(self, raw: bytes, position: Position | None = None) -> None:
+    def put_all(self, records: Records) -> None:
         if not self._open:
             self._producer.begin_transaction()
             self._open = True
-        super().put(raw)
-        self._position = position
+        super().put_all(records)
+        self._position = records.position
 
     def commit(self) -> None:
         if not self._open:
@@ -124,6 +142,8 @@ class ResumableSink(Sink):
             self._producer.send_offsets_to_transaction([stored], self._group, REPLY_SECONDS)
         self._producer.commit_transaction(REPLY_SECONDS)
         self._open = False
+        if position:
+            self._receipt.write(position)
 
     def abort(self) -> None:
         if self._open:

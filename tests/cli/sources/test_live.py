@@ -54,7 +54,7 @@ def texts(raws):
 def take(source, count):
     deadline = time.monotonic() + 60
     records = itertools.takewhile(lambda _: time.monotonic() < deadline, source)
-    taken = [record.raw for record in itertools.islice(filter(None, records), count)]
+    taken = list(itertools.islice((raw for some in records for raw in some.raws), count))
     source.close()
     return taken
 
@@ -185,7 +185,7 @@ def test_a_replay_that_breaks_and_overlaps_gives_each_post_once(
     expected = {post.id for post in posts(lines)}
     deadline, found = time.monotonic() + 30, []
     for record in source:
-        found += [post.id for post in posts([record.raw])] if record else []
+        found += [post.id for post in posts(record.raws)]
         if len(found) >= len(expected) or time.monotonic() > deadline:
             break
     source.close()
