@@ -24,6 +24,7 @@ from moodwire.cli.pipeline.services import is_healthy, service, usable_port
 from moodwire.cli.sources.demo import WATCHES
 from moodwire.cli.sources.feeder import LIVE, Feeder, FeedSettings, Sources
 from moodwire.cli.sources.live import Live
+from moodwire.cli.terminal import safe
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.files import FileOptions, LabelOptions
@@ -135,6 +136,7 @@ def up(
                 display.refresh(now=True)
                 for skipped in feeder.skipped:
                     log.warning("%s", skipped)
+                _warn_of_dead(observer, settings, workspace)
                 if not settings.until_done:
                     log.info("All is scored. `moodwire feed` sends more, and Ctrl-C stops")
                     _wait(lambda: False, children, display)
@@ -194,9 +196,23 @@ def _announce(
         " (temporary)" if temporary else "",
         workspace.topic("scored"),
     )
+    log.info("Starting the worker. The first start after an install takes longer")
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     worker.wait_until(lambda: is_healthy(host, settings.port))
     return f"http://[{host}]:{settings.port}/" if ":" in host else f"http://{host}:{settings.port}/"
+
+
+def _warn_of_dead(observer: Observer, settings: UpSettings, workspace: Workspace) -> None:
+    if not (count := observer.summary().dead):
+        return
+    if settings.out:
+        how = f"They are saved in {settings.out / 'dead.jsonl'}"
+    elif settings.until_done and not settings.keep:
+        how = "To see them all, run again with --out DIR"
+    else:
+        how = f"`moodwire dead --workspace {workspace.workspace}` lists them"
+    first = f" The first: {dead.reason}" if (dead := observer.first_dead()) else ""
+    log.warning("%s", safe(f"Dead letters, for what could not be read: {count:,}. {how}.{first}"))
 
 
 def _wait(done: Callable[[], bool], children: list[Child], display: Display | None = None) -> None:

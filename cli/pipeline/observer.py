@@ -13,7 +13,7 @@ from moodwire.cli.repeats import Seen
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.progress import caught_up
-from moodwire.stream.records import Origin, Scored
+from moodwire.stream.records import Dead, Origin, Scored
 from moodwire.stream.tail import Tail
 from moodwire.stream.topics import Topics
 from moodwire.stream.totals.layout import Summary, Total
@@ -63,6 +63,10 @@ class Observer:
         starts = {part: max(end - count, 0) for part, end in ends.items()}
         messages = sorted(self._scored.between(starts, ends), key=lambda each: each.timestamp())
         return [msgspec.json.decode(each.value() or b"", type=Scored) for each in messages[-count:]]
+
+    def first_dead(self) -> Dead | None:
+        record = next(self._records(self._dead), None)
+        return msgspec.json.decode(record, type=Dead) if record else None
 
     def regions(self, days: int) -> list[Total]:
         """Each region's total over the newest days that have posts."""

@@ -65,6 +65,7 @@ def test_until_done_reports_saves_and_leaves_nothing_on_the_servers(
     assert {post["model"] for post in scored} == {summary["model"]}
     dead = [json.loads(line)["cause"] for line in (out / "dead.jsonl").read_text().splitlines()]
     assert sorted(dead) == ["invalid_json", "too_large"]
+    assert f"could not be read: 2. They are saved in {out}/dead.jsonl. The first:" in done.stderr
     totals = csv.DictReader((out / "totals.csv").read_text().splitlines())
     assert sum(int(row["posts"]) for row in totals if row["region"] == "FR") == 200
 
