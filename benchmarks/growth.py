@@ -6,14 +6,15 @@ Each input is timed at two sizes, ten times apart. Linear growth takes about 10 
 quadratic 100 times.
 """
 
+import argparse
 import json
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
+from benchmarks import rig
 from moodwire.models import load
 from moodwire.stream.files import read_records
 from moodwire.stream.payloads import MAX_TEXT_LENGTH, PayloadReader
@@ -77,17 +78,12 @@ def jobs(size: int, folder: Path) -> dict[str, Callable[[], object]]:
     return found
 
 
-def main() -> None:
-    with TemporaryDirectory() as folder:
-        small, large = (jobs(MAX_TEXT_LENGTH // part, Path(folder)) for part in (10, 1))
-        worst = 0.0
-        for name in sorted(small):
-            short, long = seconds(small[name]), seconds(large[name])
-            worst = max(worst, long / short)
-            print(f"{name:30}{long * 1000:8.2f} ms{long / short:7.1f} times")
-    print(f"The worst takes {worst:.1f} times as long at ten times the size.")
-    sys.exit(worst > WORST)
+def measure(_: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    small, large = (jobs(MAX_TEXT_LENGTH // part, folder) for part in (10, 1))
+    growth = {name: round(seconds(large[name]) / seconds(small[name]), 1) for name in sorted(small)}
+    failures = [name for name, times in growth.items() if times > WORST]
+    return {"times_as_long": growth, "worst": max(growth.values()), "failures": failures}
 
 
 if __name__ == "__main__":
-    main()
+    rig.run(rig.parser_for(__doc__), measure)

@@ -18,11 +18,11 @@ import time
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
 
+from benchmarks import rig
 from moodwire.cli.local.process import MOODWIRE
 
 VADER = [sys.executable, str(Path(__file__).with_name("plain_vader.py"))]
@@ -92,19 +92,18 @@ def compare(data: Path, rows: int, form: str, folder: Path) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--json", action="store_true")
-    arguments = parser.parse_args()
+def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     # A first run may have to compile the kernels.
     subprocess.run([*MOODWIRE, "score", "--text", "hi"], stdout=subprocess.DEVNULL, check=True)
-    report: dict[str, Any] = {"rows": arguments.rows}
-    with TemporaryDirectory() as folder:
-        for form in ("jsonl", "csv"):
-            report[form] = compare(arguments.data, arguments.rows, form, Path(folder))
-    print(json.dumps(report, indent=None if arguments.json else 2))
+    found = {form: compare(options.data, options.rows, form, folder) for form in ("jsonl", "csv")}
+    return {"rows": options.rows, **found}
+
+
+def main() -> None:
+    parser = rig.parser_for(__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rig.run(parser, measure)
 
 
 if __name__ == "__main__":
