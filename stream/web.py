@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 
 import msgspec
 from aiohttp import web
@@ -18,7 +19,7 @@ from redis import RedisError
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.settings import WorkerSettings
-from moodwire.stream.totals.gauges import mood_gauges
+from moodwire.stream.totals.gauges import Gauges
 from moodwire.stream.totals.layout import Span, Total, level_of
 from moodwire.stream.totals.reader import Totals, select
 from moodwire.stream.totals.table import csv_header, csv_rows, row
@@ -56,13 +57,21 @@ class Endpoints:
         trouble = self.trouble()
         return web.json_response({"status": trouble or "ok"}, status=503 if trouble else 200)
 
-    async def _metrics(self, request: web.Request) -> web.Response:
-        body = generate_latest(self.metrics.registry)
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        pieces = [generate_latest(self.metrics.registry)]
         # The operations metrics matter most when Redis is down.
         with suppress(RedisError, TimeoutError):
             async with asyncio.timeout(5):
-                body += (await mood_gauges(self.totals, self.workspace)).encode()
-        return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
+                pieces += await self._gauges.text()
+        response = await _begin(request, "text/plain; version=0.0.4")
+        for piece in pieces:
+            await response.write(piece)
+        await response.write_eof()
+        return response
+
+    @cached_property
+    def _gauges(self) -> Gauges:
+        return Gauges(self.totals, self.workspace)
 
     async def _json(self, request: web.Request) -> web.StreamResponse:
         pages = self._export(request)

@@ -59,7 +59,7 @@ def routes(totals: Totals, store: Store, bundle: Callable[[], Bundle]) -> list[w
 
 def _models(store: Store, serving: Bundle) -> object:
     try:
-        stored, refit = store.history(), store.last_refit()
+        stored, changes, refit = store.history(), store.changes(), store.last_refit()
     except MoodwireError:
         raise web.HTTPServiceUnavailable(text="The model store cannot be read.") from None
     if serving.version not in [manifest.version for manifest in stored]:
@@ -74,7 +74,7 @@ def _models(store: Store, serving: Bundle) -> object:
         }
         for manifest in stored
     ]
-    return {"history": history, "refit": refit}
+    return {"history": history, "changes": changes, "refit": refit}
 
 
 def _explained(bundle: Bundle, text: str) -> object:

@@ -1,25 +1,25 @@
 """Everything that the page shows for one choice of time, region and watch.
 
-The windows on show are cut in three: those before the focus, the focus, and those after it. A mood
-covers them all. A change sets the focus against what came before it.
+A mood covers all the windows on show. A change sets those in focus against those before them.
 """
 
+import asyncio
 import math
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 
 from moodwire.stream.page.reasons import Reasons, reasons
-from moodwire.stream.totals.layout import SECONDS, Counts, Span, Total, level_of
+from moodwire.stream.totals.layout import COLUMNS, SECONDS, Counts, Span, level_of, series_parts
 from moodwire.stream.totals.reader import EACH, Totals, select
+from moodwire.stream.totals.sums import Sums
 
 WINDOWS: dict[Span, int] = {"minute": 60, "hour": 48, "day": 60}
 # A page compares hundreds of regions at once, so the usual two standard errors would cry wolf.
 CLEAR_ERRORS = 3
 CLEAR_POSTS = 20
 
+_REGION, _WATCH = 0, 2
 _Time = Annotated[int, msgspec.Meta(ge=-(10**12), le=10**12)]
 
 
@@ -71,65 +71,72 @@ async def view(totals: Totals, choice: Choice) -> View | None:
     if not latest:
         return None
     until = latest[0] + step
-    starts = await totals.starts(span, until - reach, until)
-    earlier = await totals.starts(span, until=starts[0], last=1)
-    later = await totals.starts(span, since=until)
+    starts, earlier, later, whole_from = await asyncio.gather(
+        totals.starts(span, until - reach, until),
+        totals.starts(span, until=until - reach, last=1),
+        totals.starts(span, since=until),
+        totals.whole_from(),
+    )
 
     if choice.focus is not None and starts[0] <= choice.focus < until:
         focus = (choice.focus, choice.focus + step)
     else:
         focus = (starts[-math.ceil(len(starts) / 3)], until)
-    thirds = [
-        [start for start in starts if low <= start < high]
-        for low, high in ((starts[0], focus[0]), focus, (focus[1], until))
-    ]
-
-    async def moods(chosen: str, by: str) -> dict[str, Mood]:
-        parts: defaultdict[str, list[list[Total]]] = defaultdict(lambda: [[], [], []])
-        for third, windows in enumerate(thirds):
-            for total in await totals.summed(span, windows, chosen):
-                parts[getattr(total, by)][third].append(total)
-        return {name: _mood(*found) for name, found in parts.items()}
 
     # Watches are totalled by country, and no finer.
     region = choice.region
     country = region and {"state": region[:2], "custom": None}.get(level_of(region), region)
     region = country if watch else region
-    series = await totals.read(span, starts, select(region, watch=watch))
-    by_start = {int(total.start.timestamp()): total for total in series}
-    examples = await totals.examples(region, watch, starts[0], focus[1])
-    return View(
-        step=step,
-        since=starts[0],
-        until=until,
-        earlier=earlier[0] + step if earlier else None,
-        later=later[0] + reach if later else None,
-        whole_from=max(await totals.whole_from(), starts[0]),
-        focus=focus,
-        mood=_mood(*([by_start[s] for s in windows if s in by_start] for windows in thirds)),
-        series={start: _mood([], [total], []) for start, total in by_start.items()},
-        regions=await moods(select(EACH, watch=watch), "region"),
-        watches=await moods(select(country, watch=EACH), "watch"),
-        reasons=reasons(examples, focus[0], choice.word),
+    own, regions, watches, examples = await asyncio.gather(
+        totals.sums(span, starts, select(region, watch=watch)),
+        totals.sums(span, starts, select(EACH, watch=watch)),
+        totals.sums(span, starts, select(country, watch=EACH)),
+        totals.examples(region, watch, starts[0], focus[1]),
+    )
+
+    def moods(windows: dict[int, Sums], part: int) -> dict[str, Mood]:
+        """By one part of the series' names."""
+        whole, old, new = (
+            _by_series(Sums.add([sums for start, sums in windows.items() if low <= start < high]))
+            for low, high in ((starts[0], until), (starts[0], focus[0]), focus)
+        )
+        return {
+            series_parts(series.decode())[part] or "": _mood(row, old.get(series), new.get(series))
+            for series, row in whole.items()
+        }
+
+    return await asyncio.to_thread(
+        lambda: View(
+            step=step,
+            since=starts[0],
+            until=until,
+            earlier=earlier[0] + step if earlier else None,
+            later=later[0] + reach if later else None,
+            whole_from=max(whole_from, starts[0]),
+            focus=focus,
+            mood=next(iter(moods(own, _REGION).values()), _mood([])),
+            series={start: _mood(row) for start in sorted(own) for row in own[start].rows.tolist()},
+            regions=moods(regions, _REGION),
+            watches=moods(watches, _WATCH),
+            reasons=reasons(examples, focus[0], choice.word),
+        )
     )
 
 
-def _mood(before: Sequence[Total], focus: Sequence[Total], after: Sequence[Total]) -> Mood:
-    everything = [*before, *focus, *after]
-    whole, old, new = _originals(everything), _originals(before), _originals(focus)
+def _by_series(sums: Sums) -> dict[bytes, list[int]]:
+    return dict(zip(sums.series, sums.rows.tolist(), strict=True))
+
+
+def _mood(row: list[int], before: list[int] | None = None, focus: list[int] | None = None) -> Mood:
+    whole, old, new = (Counts(*(numbers or [])[:COLUMNS]) for numbers in (row, before, focus))
     change = None if old.mean is None or new.mean is None else new.mean - old.mean
     noise = CLEAR_ERRORS * math.hypot(old.error or 0, new.error or 0)
     return Mood(
         posts=whole.posts,
-        reposts=sum(total.reposts.posts for total in everything),
+        reposts=Counts(*row[COLUMNS:-1]).posts,
         scored=whole.known,
         mean=whole.mean,
         margin=whole.error and 1.96 * whole.error,
         change=change,
         clear=min(old.known, new.known) >= CLEAR_POSTS and abs(change or 0) > max(noise, 0.01),
     )
-
-
-def _originals(totals: Sequence[Total]) -> Counts:
-    rows = [msgspec.structs.astuple(total.originals) for total in totals]
-    return Counts(*map(sum, zip(*rows, strict=True)))

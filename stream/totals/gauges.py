@@ -1,57 +1,108 @@
-"""The mood of recent minutes as Prometheus gauges. Every worker reports the same figures."""
+"""The mood of recent minutes as Prometheus gauges. Every worker reports the same figures.
 
+There can be tens of thousands of series, so the text is written a column at a time. The client
+library would take seconds.
+"""
+
+import asyncio
 import time
 from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
 
-from moodwire.stream.totals.layout import UNITS, Total
+import msgspec
+from numpy.typing import NDArray
+
+from moodwire.stream.totals.layout import COLUMNS, UNITS, Counts, level_of, series_parts
 from moodwire.stream.totals.reader import EACH, EVERYTHING, WORLD, Totals, select
+from moodwire.stream.totals.sums import Sums
 
 # A window's minutes and its series. The long one is a baseline, and leaves out watches by country.
 WINDOWS = {
     "5m": (5, [EVERYTHING]),
     "1h": (60, [WORLD, select(region=EACH), select(lang=EACH), select(watch=EACH)]),
 }
-GAUGES: dict[str, tuple[str, Callable[[Total], float]]] = {
-    "posts": ("Original posts that have a score.", lambda t: t.originals.known),
-    "negative": ("Of those, the negative ones.", lambda t: t.originals.negative),
-    "positive": ("Of those, the positive ones.", lambda t: t.originals.positive),
-    "score_sum": ("The sum of their scores.", lambda t: t.originals.score_sum / UNITS),
-    "square_sum": ("The sum of their squared scores.", lambda t: t.originals.square_sum / UNITS),
-    "unknown": ("Original posts that the model cannot read.", lambda t: t.originals.unknown),
-    "reposts": ("Reposts.", lambda t: t.reposts.posts),
+# Each is worked out from the originals and the reposts, whose every count is a whole column here.
+GAUGES: dict[str, tuple[str, Callable[[Counts, Counts], Any]]] = {
+    "posts": ("Original posts that have a score.", lambda own, _: own.known),
+    "negative": ("Of those, the negative ones.", lambda own, _: own.negative),
+    "positive": ("Of those, the positive ones.", lambda own, _: own.positive),
+    "score_sum": ("The sum of their scores.", lambda own, _: own.score_sum / UNITS),
+    "square_sum": ("The sum of their squared scores.", lambda own, _: own.square_sum / UNITS),
+    "unknown": ("Original posts that the model cannot read.", lambda own, _: own.unknown),
+    "reposts": ("Reposts.", lambda _, reposts: reposts.posts),
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
-async def mood_gauges(totals: Totals, workspace: str) -> str:
-    """In Prometheus's text format.
-
-    There can be thousands of series, and their labels are written once for all seven gauges, which
-    the client library would do for each sample.
-    """
-    now = int(time.time()) // 60 * 60
-    whole_from = await totals.whole_from()
-    rows, lines = [], _heading("complete", "0 if Redis has lost some of the window's posts.")
-    for window, (minutes, choices) in WINDOWS.items():
-        starts = range(now - minutes * 60, now, 60)
-        shared = f'workspace="{workspace}",window="{window}"'
-        lines.append(f"moodwire_mood_complete{{{shared}}} {int(starts[0] >= whole_from)}")
-        for chosen in choices:
-            rows += [
-                (f"{{{shared},{_labels(total)}}}", total)
-                for total in await totals.summed("minute", starts, chosen)
-            ]
-    for name, (text, value) in GAUGES.items():
-        lines += _heading(name, text)
-        lines += [f"moodwire_mood_{name}{labels} {value(total)}" for labels, total in rows]
-    return "\n".join(lines) + "\n"
+# The labels that some series share, whether their window is complete, and its minutes.
+_Group = tuple[bytes, bool, dict[int, Sums]]
 
 
-def _heading(name: str, text: str) -> list[str]:
-    return [f"# HELP moodwire_mood_{name} {text}", f"# TYPE moodwire_mood_{name} gauge"]
+class Gauges:
+    """The text is written again only when a minute has ended, or a late post has come."""
+
+    def __init__(self, totals: Totals, workspace: str) -> None:
+        self._totals, self._workspace = totals, workspace
+        self._last: tuple[list[_Group], list[bytes]] = [], []
+
+    async def text(self) -> list[bytes]:
+        """In Prometheus's format, in pieces."""
+        now, whole_from = int(time.time()) // 60 * 60, await self._totals.whole_from()
+
+        async def read(window: str, minutes: int, chosen: str) -> _Group:
+            starts = range(now - minutes * 60, now, 60)
+            shared = f'workspace="{self._workspace}",window="{window}"'.encode()
+            return (
+                shared,
+                starts[0] >= whole_from,
+                await self._totals.sums("minute", starts, chosen),
+            )
+
+        groups = await asyncio.gather(
+            *(
+                read(window, minutes, chosen)
+                for window, (minutes, choices) in WINDOWS.items()
+                for chosen in choices
+            )
+        )
+        if groups != self._last[0]:
+            self._last = groups, await asyncio.to_thread(_write, groups)
+        return self._last[1]
 
 
-def _labels(total: Total) -> str:
-    region, watch = ((name or "").translate(_ESCAPES) for name in (total.region, total.watch))
-    lang = total.lang or ""
-    return f'level="{total.level}",region="{region or "world"}",lang="{lang}",watch="{watch}"'
+def _write(groups: list[_Group]) -> list[bytes]:
+    text = [_heading("complete", "0 if Redis has lost some of the window's posts.")]
+    text += dict.fromkeys(b"moodwire_mood_complete{%s} %d\n" % group[:2] for group in groups)
+    tables = [
+        (shared, list(map(_labels, sums.series)), sums.rows.T)
+        for shared, _, windows in groups
+        if (sums := Sums.add(list(windows.values()))).series
+    ]
+    for name, (meaning, value) in GAUGES.items():
+        text.append(_heading(name, meaning))
+        for shared, labels, columns in tables:
+            values = value(Counts(*columns[:COLUMNS]), Counts(*columns[COLUMNS:-1]))
+            text += _lines(b"moodwire_mood_%s{%s," % (name.encode(), shared), labels, values)
+    return text
+
+
+def _lines(opening: bytes, labels: list[bytes], values: NDArray[Any]) -> list[bytes]:
+    parts = [b"\n" + opening] * (3 * len(labels))
+    parts[0] = opening
+    parts[1::3] = labels
+    parts[2::3] = msgspec.json.encode(values.tolist())[1:-1].split(b",")
+    return [b"".join(parts), b"\n"]
+
+
+def _heading(name: str, text: str) -> bytes:
+    return f"# HELP moodwire_mood_{name} {text}\n# TYPE moodwire_mood_{name} gauge\n".encode()
+
+
+@lru_cache(maxsize=1 << 17)
+def _labels(series: bytes) -> bytes:
+    """A series' own labels, and what stands between them and the value."""
+    parts = series_parts(series.decode())
+    region, lang, watch = ((part or "").translate(_ESCAPES) for part in parts)
+    place = f'level="{level_of(parts[0])}",region="{region or "world"}"'
+    return f'{place},lang="{lang}",watch="{watch}"}} '.encode()

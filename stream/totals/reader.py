@@ -1,8 +1,9 @@
 """Reads totals and example posts."""
 
+import asyncio
 import re
-from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -10,12 +11,14 @@ from redis.asyncio import Redis
 
 from moodwire.stream.records import Scored
 from moodwire.stream.totals.layout import Span, Summary, Total, key, regions_of, series_name
+from moodwire.stream.totals.sums import Remembered, Sums
 from moodwire.stream.workspace import Workspace
 
 EACH = "*"
-WINDOWS_AT_ONCE = 50
-# More than any window has series, so that one HSCAN sees them all.
-_WHOLE_HASH = 100_000_000
+# An export holds about this many totals at a time, or one window.
+TOTALS_AT_ONCE = 2000
+# More than there are series, so that one scan sees them all.
+_WHOLE = 100_000_000
 
 _numbers = msgspec.json.Decoder(list[int]).decode
 _scored = msgspec.json.Decoder(Scored).decode
@@ -42,6 +45,7 @@ class Totals:
 
     def __init__(self, redis: Redis, workspace: Workspace) -> None:
         self._redis, self._workspace = redis, workspace
+        self._remembered = Remembered()
 
     async def starts(
         self, span: Span, since: float = -1e18, until: float = 1e18, last: int | None = None
@@ -65,27 +69,43 @@ class Totals:
             for series, cell in sorted(window.items())
         ]
 
+    async def sums(self, span: Span, starts: Sequence[int], chosen: str) -> dict[int, Sums]:
+        """The chosen series of each window that has posts. An unchanged one is not read again."""
+        # Every post changes the world's total. It is read first, so that it is never the newer.
+        worlds = zip(starts, await self._windows(span, starts, WORLD), strict=True)
+        stamps = {start: cell for start, world in worlds for cell in world.values()}
+        found = {
+            start: sums
+            for start, stamp in stamps.items()
+            if (sums := self._remembered.get((span, start, chosen), stamp))
+        }
+        if changed := [start for start in stamps if start not in found]:
+            windows = await self._windows(span, changed, chosen)
+            read = await asyncio.to_thread(lambda: list(map(Sums.of, windows)))
+            for start, sums in zip(changed, read, strict=True):
+                found[start] = sums
+                self._remembered.put((span, start, chosen), stamps[start], sums)
+        return found
+
     async def summed(self, span: Span, starts: Sequence[int], chosen: str = WORLD) -> list[Total]:
         """A total for each chosen series over all these windows, dated at the first of them."""
-        cells = defaultdict(list)
-        for window in await self._windows(span, starts, chosen):
-            for series, cell in window.items():
-                cells[series].append(_numbers(cell))
+        sums = Sums.add(list((await self.sums(span, starts, chosen)).values()))
         whole_from = await self.whole_from()
-        totals = []
-        for series, rows in sorted(cells.items()):
-            *columns, revisions = zip(*rows, strict=True)
-            numbers = [*map(sum, columns), max(revisions)]
-            totals.append(Total.of(span, min(starts), series.decode(), numbers, whole_from))
-        return totals
+        return [
+            Total.of(span, min(starts), series.decode(), numbers, whole_from)
+            for series, numbers in zip(sums.series, sums.rows.tolist(), strict=True)
+        ]
 
     async def export(
         self, span: Span, chosen: str = EVERYTHING, since: float = -1e18, until: float = 1e18
     ) -> AsyncIterator[list[Total]]:
         """Every chosen total, oldest first, a few windows at a time."""
-        starts = await self.starts(span, since, until)
-        for first in range(0, len(starts), WINDOWS_AT_ONCE):
-            yield await self.read(span, starts[first : first + WINDOWS_AT_ONCE], chosen)
+        starts, count = await self.starts(span, since, until), 1
+        while starts:
+            totals = await self.read(span, starts[:count], chosen)
+            yield totals
+            del starts[:count]
+            count = min(count * TOTALS_AT_ONCE // (len(totals) + count) + 1, 2 * count)
 
     async def examples(
         self,
@@ -115,14 +135,19 @@ class Totals:
     async def _windows(
         self, span: Span, starts: Sequence[int], chosen: str
     ) -> list[dict[bytes, bytes]]:
+        names = [chosen.encode()]
+        if chosen != EVERYTHING and ("*" in chosen or "\\" in chosen):
+            # One search of the names costs far less than a search of each window.
+            found: Any = await self._redis.sscan(self._key("series"), match=chosen, count=_WHOLE)
+            names = found[1] or names
         async with self._redis.pipeline(transaction=False) as each:
-            if "*" not in chosen and "\\" not in chosen:
-                for start in starts:
-                    each.hget(self._key(f"{span}:{start}"), chosen)
-                return [{chosen.encode(): cell} if cell else {} for cell in await each.execute()]
             for start in starts:
-                each.hscan(self._key(f"{span}:{start}"), match=chosen, count=_WHOLE_HASH)
-            return [window for _, window in await each.execute()]
+                window = self._key(f"{span}:{start}")
+                each.hgetall(window) if chosen == EVERYTHING else each.hmget(window, names)
+            windows = await each.execute()
+        if chosen == EVERYTHING:
+            return windows
+        return [dict(compress(zip(names, cells, strict=True), cells)) for cells in windows]
 
     def _key(self, name: str) -> str:
         return key(self._workspace, name)

@@ -11,7 +11,7 @@ const VIEW_SECONDS = 4;
 const MODEL_SECONDS = 20;
 
 let view;
-let models = [];
+let changes = [];
 let drawn;
 let timer;
 
@@ -41,7 +41,7 @@ function draw() {
   drawHeadline(view);
   drawMap(view, shown);
   drawTables(view);
-  drawChart(view, models);
+  drawChart(view, changes);
   drawReasons(view);
   if (focused) $(focused)?.focus({ preventScroll: true });
 }
@@ -58,7 +58,7 @@ async function refresh() {
       notice("Redis lost data: the marked windows may lack posts.");
     else notice("");
     // Drawing the same again would only drop the reader's selection.
-    const state = JSON.stringify([asked, view, models]);
+    const state = JSON.stringify([asked, view, changes]);
     if (state !== drawn) draw();
     drawn = state;
   } catch (error) {
@@ -72,7 +72,7 @@ async function refresh() {
 async function refreshModels() {
   try {
     const answer = await get("models");
-    models = answer.history;
+    changes = answer.changes;
     drawModels(answer);
   } catch (error) {
     $("refit").textContent = error.message;
@@ -86,6 +86,6 @@ $("earlier").onclick = () => choose({ until: view.earlier, focus: null });
 $("later").onclick = () => choose({ until: view.later, focus: null });
 $("latest").onclick = () => choose({ until: null, focus: null });
 addEventListener("hashchange", refresh);
-addEventListener("resize", () => view && drawChart(view, models));
+addEventListener("resize", () => view && drawChart(view, changes));
 refreshModels();
 refresh();

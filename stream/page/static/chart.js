@@ -4,8 +4,10 @@ import { choose, chosen } from "./choice.js";
 import { $, clock, count, day, margin, period, signed, svg } from "./dom.js";
 
 const [LEFT, TOP, MOOD_BOTTOM, VOLUME_TOP, BOTTOM] = [42, 18, 150, 166, 210];
+const CHANGES = { publish: "new model", use: "model chosen", rollback: "rollback" };
+const LABEL_WIDTH = 80;
 
-export function drawChart(view, models) {
+export function drawChart(view, changes) {
   const { since, until, step, focus } = view;
   const right = Math.max($("chart").clientWidth, 200);
   const width = ((right - LEFT) * step) / (until - since);
@@ -63,11 +65,15 @@ export function drawChart(view, models) {
     add("path", { class: "line", d: `M${along(0).join("L")}` });
     for (const [cx, cy] of along(0)) add("circle", { class: "point", cx, cy, r: 2.5 });
   }
-  for (const model of models) {
-    const time = Date.parse(model.created) / 1000;
-    if (time < since || time >= until) continue;
-    add("path", { class: "model", d: `M${x(time)},${TOP}V${BOTTOM}` });
-    text(x(time) - 4, MOOD_BOTTOM + 12, "new model", "end");
+  // Newest first. Every change gets a line, and a label if there is room.
+  let room = Infinity;
+  for (const change of changes.toReversed()) {
+    const at = x(Date.parse(change.time) / 1000);
+    if (at < LEFT || at >= right) continue;
+    add("path", { class: `model ${change.how}`, d: `M${at},${TOP}V${BOTTOM}` });
+    if (at > room) continue;
+    text(at - 4, MOOD_BOTTOM + 12, CHANGES[change.how], "end");
+    room = at - LABEL_WIDTH;
   }
 
   const bar = Math.min(width * 0.7, 28);

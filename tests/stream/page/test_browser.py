@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 from contextlib import suppress
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -10,6 +11,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from moodwire.cli.local.process import free_ports
+from moodwire.models import load
+from moodwire.models.store import Store
 from tests.programs import installed
 
 MARKUP = "I hate this, awful :( <script>window.ran=1</script><img src=x onerror=window.ran=1>"
@@ -40,7 +43,9 @@ def page():
         browser.close()
 
 
-def test_a_reader_drills_from_the_map_to_a_regions_posts(page, moodwire, tmp_path, eventually):
+def test_a_reader_drills_from_the_map_to_a_regions_posts(
+    page, moodwire, workspace, tmp_path, eventually
+):
     def feed(records):
         lines = "".join(json.dumps(record) + "\n" for record in records)
         assert moodwire.run("feed", "-", input=lines).returncode == 0
@@ -97,6 +102,15 @@ def test_a_reader_drills_from_the_map_to_a_regions_posts(page, moodwire, tmp_pat
     expect(page.locator("h1")).to_have_text("Bakery · World")
     expect(page.locator(".post").first).to_contain_text("croissant")
     expect(page.locator("#models")).to_contain_text("serving")
+
+    store = Store(workspace.store_url)
+    store.publish(load())
+    store.rollback()
+    feed({"text": "fine :)", "time": int(time.time()) + seconds} for seconds in (-120, 120))
+    page.goto(url)
+    expect(page.locator("#chart")).to_contain_text("rollback")
+    expect(page.locator("#chart .model")).to_have_count(2)
+
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert errors == []
