@@ -76,7 +76,7 @@ class Stage:
         ends = self.feed.probe()
 
         def recovered() -> bool:
-            committed = self.cluster.committed() if self.workers.healthy() else {}
+            committed = self.cluster.committed(self.feed.topic_id) if self.workers.healthy() else {}
             return all(committed.get(partition, 0) >= end for partition, end in ends.items())
 
         until("the workers to recover", recovered)
