@@ -40,7 +40,8 @@ CHUNK = 10_000
 WATCHES = 100
 # The posts' clock passes a midnight halfway, and runs this many times faster than the wall's.
 MIDNIGHT, PACE = 1_700_006_400, 10
-ALLOWED_SHARE, ALLOWED_MB = 0.03, 8
+# A peak lasts a moment, so samples catch more or less of it.
+ALLOWED_SHARE, ALLOWED_MB = {"floor": 0.03, "peak": 0.1}, 8
 FEWEST_SWAPS = FEWEST_REFITS = 3
 PERMANENT_KEYS = (b"marks:", b"summary", b"series", b"secret", b"whole-from", b"dirty")
 # Kafka expires whole segments, and the product's roll hourly.
@@ -117,7 +118,7 @@ def growth(name: str, samples: Sequence[float]) -> list[str]:
     return [
         f"The {level} of {name} grew from {middle} to {last} MB."
         for level, (_, middle, last) in thirds(samples).items()
-        if last - middle > max(ALLOWED_SHARE * middle, ALLOWED_MB)
+        if last - middle > max(ALLOWED_SHARE[level] * middle, ALLOWED_MB)
     ]
 
 

@@ -11,6 +11,7 @@ from prometheus_client import start_http_server
 
 from moodwire.models.errors import MoodwireError
 from moodwire.models.store import Store
+from moodwire.stream import memory
 from moodwire.stream.connection import Connection
 from moodwire.stream.settings import Retention
 from moodwire.stream.workspace import Workspace
@@ -47,6 +48,7 @@ class Trainer:
 
     def run(self) -> NoReturn:
         """Outlives a failed refit and an outage of Kafka: both are logged, counted and retried."""
+        memory.share_one_heap()
         self._serve_metrics()
         pause = self._settings.refit_minutes * 60
         due = time.monotonic() + pause
@@ -63,6 +65,7 @@ class Trainer:
                         self._store.record_refit(failed.stored())
             if refitting:
                 due = time.monotonic() + pause
+            memory.give_back()
             time.sleep(min(CATCH_UP_SECONDS, max(due - time.monotonic(), 0)))
 
     def once(self) -> Verdict:
