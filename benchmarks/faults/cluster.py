@@ -100,12 +100,10 @@ class Cluster:
         partitions = [each for topic in topics for each in topic.partitions.values()]
         return all(len(each.isrs) == len(self.brokers) for each in partitions)
 
-    def committed(self, topic_id: str) -> dict[int, int]:
-        """Offsets can outlive their topic, but a worker's name it."""
+    def committed(self) -> dict[int, int]:
         asked = [ConsumerGroupTopicPartitions(GROUP)]
         answer = self._admin.list_consumer_group_offsets(asked, request_timeout=ASK_SECONDS)[GROUP]
-        places = answer.result().topic_partitions
-        return {at.partition: at.offset for at in places if topic_id in (at.metadata or "")}
+        return {place.partition: place.offset for place in answer.result().topic_partitions}
 
     def members(self) -> int:
         answer = self._admin.describe_consumer_groups([GROUP], request_timeout=ASK_SECONDS)[GROUP]

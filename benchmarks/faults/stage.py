@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import redis
 
-from benchmarks.faults.audit import Audit, Findings
+from benchmarks.faults.audit import KEYS, Audit, Findings
 from benchmarks.faults.cluster import Cluster, until
 from benchmarks.faults.feed import Feed
 from benchmarks.faults.posts import Posts
@@ -72,12 +73,19 @@ class Stage:
         return self.said
 
     def recover(self) -> None:
-        """Waits until all workers are well, and each partition has committed a fresh post."""
+        """Waits until all workers are well, and a fresh post on each partition is committed."""
         ends = self.feed.probe()
 
         def recovered() -> bool:
-            committed = self.cluster.committed(self.feed.topic_id) if self.workers.healthy() else {}
-            return all(committed.get(partition, 0) >= end for partition, end in ends.items())
+            if not self.workers.healthy():
+                return False
+            # A committed offset alone could be left over from a topic that is gone.
+            marks: Any = self.redis.hgetall(f"{KEYS}marks:{self.feed.topic_id}")
+            committed = self.cluster.committed()
+            return all(
+                min(committed.get(partition, 0), int(marks.get(str(partition), 0))) >= end
+                for partition, end in ends.items()
+            )
 
         until("the workers to recover", recovered)
 
