@@ -53,7 +53,10 @@ def evaluate(
         [post.lang for post, _ in rows],
         mistakes=mistakes,
     )
-    print_json(found) if json else _show(found)
+    if json:
+        print_json(found)
+    else:
+        _show(found)
     return files.status()
 
 

@@ -36,7 +36,7 @@ class LabelledFiles:
         with InputFile(path, self.options) as file, progress(file):
             for row in labelled_posts(file, self.labels):
                 if isinstance(row, BadRow):
-                    self._report(path, row)
+                    self._report(path, row.line, row.reason)
                 else:
                     yield row
 
@@ -51,7 +51,7 @@ class LabelledFiles:
             )
         for row in rows:
             if not row.label:
-                self._report(path, BadRow(row.line, "The post has no label."))
+                self._report(path, row.line, "The post has no label.")
         return found
 
     def status(self) -> int:
@@ -60,7 +60,7 @@ class LabelledFiles:
             log.warning("Rows left out: %d.", self.bad)
         return BAD_ROWS if self.bad else 0
 
-    def _report(self, path: Path, row: BadRow) -> None:
+    def _report(self, path: Path, line: int, reason: str) -> None:
         self.bad += 1
         if self.bad <= _REPORTED:
-            log.warning("%s", safe(f"{path}, line {row.line}: {row.reason}"))
+            log.warning("%s", safe(f"{path}, line {line}: {reason}"))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 
-from moodwire.cli.terminal import safe
+from moodwire.cli.terminal import COLOURS, region_of, safe, signed
 from moodwire.stream.records import Scored
 
 if TYPE_CHECKING:
@@ -139,14 +139,8 @@ class Table:
     def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
         lines = []
         for post, why in zip(posts, explanations or [None] * len(posts), strict=True):
-            colour = {"negative": "red", "positive": "green", "unknown": "dim"}.get(post.label, "")
-            score = "" if post.score is None else f"{post.score:+.2f}"
-            region = (post.region.state or post.region.country) if post.region else ""
-            lines.append(
-                self._line(
-                    (f"{post.label:8}  {score:5}", colour), (f"  {region:6}  {post.text}", "")
-                )
-            )
+            mood = f"{post.label:8}  {signed(post.score):5}", COLOURS[post.label]
+            lines.append(self._line(mood, (f"  {region_of(post):6}  {post.text}", "")))
             if why:
                 lines.append(self._line((f"{'votes':>23}  ", "dim"), (_votes(why), "")))
                 lines.append(self._line((f"{'words':>23}  ", "dim"), (_words(why), "")))

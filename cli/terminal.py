@@ -1,4 +1,4 @@
-"""Printing a post's text safely, and showing progress."""
+"""How posts, messages and progress show on a terminal."""
 
 import sys
 from collections.abc import Iterator
@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from moodwire.stream.files import InputFile
+    from moodwire.stream.records import Scored
+
+COLOURS = {"negative": "red", "neutral": "", "positive": "green", "unknown": "dim"}
 
 # Control characters drive a terminal, and the direction marks reorder the rest of its line.
 _UNSAFE = (
@@ -22,6 +25,14 @@ def safe(text: str) -> str:
     Rich also reads markup and :emoji: codes in a string, so hand it `rich.text.Text(safe(text))`.
     """
     return text if text.isprintable() else text.translate(_SAFE)
+
+
+def signed(score: float | None) -> str:
+    return "" if score is None else f"{score:+.2f}"
+
+
+def region_of(post: "Scored") -> str:
+    return (post.region.state or post.region.country) if post.region else ""
 
 
 def tell(message: str) -> None:

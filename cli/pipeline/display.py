@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from moodwire.cli.pipeline.observer import Observer
-from moodwire.cli.terminal import safe
+from moodwire.cli.terminal import COLOURS, region_of, safe, signed
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.records import Scored
 from moodwire.stream.totals.layout import Total
@@ -20,7 +20,6 @@ REDRAW_SECONDS = 1
 # In a log, tables are printed one after another, ever less often.
 FIRST_PRINT_SECONDS, LAST_PRINT_SECONDS = 2, 300
 BAR = 10
-COLOURS = {"positive": "green", "negative": "red"}
 
 log = logging.getLogger(__name__)
 
@@ -89,9 +88,9 @@ def _posts(posts: list[Scored]) -> Table:
     )
     for post in posts:
         table.add_row(
-            Text(post.label, COLOURS.get(post.label, "dim")),
-            _signed(post.score),
-            Text((post.region.state or post.region.country) if post.region else ""),
+            Text(post.label, COLOURS[post.label]),
+            signed(post.score),
+            Text(region_of(post)),
             Text(safe(post.text[:300])),
         )
     return table
@@ -109,14 +108,10 @@ def _regions(totals: list[Total]) -> Table:
             total.region,
             f"{total.originals.posts:,}",
             f"{total.reposts.posts:,}",
-            _signed(mood),
+            signed(mood),
             "" if error is None else f"{1.96 * error:.2f}",
             Text(f"{bar:>{BAR}}│", "red")
             if (mood or 0) < 0
             else Text(f"{'':{BAR}}│{bar}", "green"),
         )
     return table
-
-
-def _signed(score: float | None) -> str:
-    return "" if score is None else f"{score:+.2f}"

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files.options import FileOptions
@@ -25,12 +25,19 @@ _IDENTIFIER = re.compile(r"[^\W\d][\w.]*")
 
 @dataclass(frozen=True)
 class Header:
-    """`line` is the header's own line, or the one above the first row if there is none."""
+    """`line` is the header's own line, or the one above the first row if there is none.
+
+    `spaced` says that a space follows each delimiter, as in a table typed by hand.
+    """
 
     names: tuple[str, ...]
     delimiter: str
     line: int
     spaced: bool = False
+
+    def lacks(self, name: str, title: str) -> MoodwireError:
+        found = ", ".join(map(shown, self.names[:20]))
+        return MoodwireError(f"{title} has no column named {shown(name)}: it has {found}.")
 
 
 @dataclass(frozen=True)
@@ -47,20 +54,32 @@ def find_header(
     sample: list[tuple[int, str]], options: FileOptions, title: str, *, sure: bool
 ) -> Header | None:
     """`sure` says that the file is a table. Otherwise None means that it is plain text."""
+    header = _likeliest(sample, options, title, sure)
+    if header is None:
+        return None
+    _check(header, options, title)
+    own = dict(sample).get(header.line, "")
+    spaces = own.count(f"{header.delimiter} ")
+    return replace(header, spaced=spaces >= max(1, len(header.names) - 1))
+
+
+def _likeliest(
+    sample: list[tuple[int, str]], options: FileOptions, title: str, sure: bool
+) -> Header | None:
     splits = {delimiter: _split(sample, delimiter) for delimiter in _DELIMITERS}
     if not splits[","] and not splits[";"]:
         return None
     if options.columns:
         names = tuple(name.strip() for name in options.columns.split(","))
         best = max(splits, key=lambda d: sum(len(row.cells) == len(names) for row in splits[d]))
-        return _checked(Header(names, best if names[1:] else NO_DELIMITER, 0), options, title)
+        return Header(names, best if names[1:] else NO_DELIMITER, 0)
     found = [
         header
         for delimiter, rows in splits.items()
         if (header := _headerless(rows, delimiter) or _named(rows, delimiter, options, sure))
     ]
     if found:
-        return _checked(min(found, key=lambda h: (h.line, -len(h.names))), options, title)
+        return min(found, key=lambda h: (h.line, -len(h.names)))
     widest = max(splits.values(), key=_agreement)
     if not _is_unknown_table(widest):
         rows = _split(sample, NO_DELIMITER)
@@ -68,7 +87,7 @@ def find_header(
             name = row.cells[0].strip()
             plausible = sure or options.text_field or plain_name(name) == "text"
             if plausible and len(row.cells) == 1 and _names_text([name], options):
-                return _checked(Header((name,), NO_DELIMITER, row.line), options, title)
+                return Header((name,), NO_DELIMITER, row.line)
         if not sure and not options.text_field:
             return None
     columns = ", ".join(shown(cell) for cell in max(widest, key=lambda row: row.filled).cells[:20])
@@ -138,14 +157,10 @@ def _is_unknown_table(rows: list[_Row]) -> bool:
     )
 
 
-def _checked(header: Header, options: FileOptions, title: str) -> Header:
+def _check(header: Header, options: FileOptions, title: str) -> None:
     found = options.find(header.names)
     for role, name in ({"text": "text"} | options.named).items():
         if name and role not in found:
-            raise MoodwireError(
-                f"{title} has no column named {shown(name)}: "
-                f"it has {', '.join(map(shown, header.names[:20]))}."
-            )
+            raise header.lacks(name, title)
     if header.names.count(found["text"]) > 1:
         raise MoodwireError(f"{title} has two columns named {shown(found['text'])}: rename one.")
-    return header

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import msgspec
 
-from moodwire.models.errors import MoodwireError
 from moodwire.models.sentiment import Class
 from moodwire.stream.files import labels
 from moodwire.stream.files.header import KAGGLE, SENTIMENT140
@@ -136,8 +135,5 @@ def _label_reader(file: InputFile, options: LabelOptions) -> Callable[[FileRecor
         column = names.index(key)
         return lambda record: record.cells[column] if record.cells else None
     if options.label_field:
-        raise MoodwireError(
-            f"{file.title} has no column named {shown(options.label_field)}: "
-            f"it has {', '.join(map(shown, names[:20]))}."
-        )
+        raise file.header.lacks(options.label_field, file.title)
     return lambda _: None

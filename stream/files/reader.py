@@ -1,6 +1,5 @@
 """Opens a file, tells its format, and streams its records."""
 
-import dataclasses
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -82,10 +81,6 @@ class InputFile:
             self.header = find_header(sample, options, self.title, sure=form is not None)
         if self.header is None:
             return text_lines(pieces)
-        # Typed by hand, with a space after each delimiter.
-        own = next((line for number, line in sample if number == self.header.line), "")
-        if own.count(f"{self.header.delimiter} ") >= max(1, len(self.header.names) - 1):
-            self.header = dataclasses.replace(self.header, spaced=True)
         return table_rows(pieces, self.header, options)
 
 
