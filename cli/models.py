@@ -23,6 +23,8 @@ models = App(name="models", help="List, show and choose the models of a workspac
 def list_models(*, json: bool = False, workspace: Flat[Workspace] = Workspace()) -> None:
     """List the stored models, newest first, and the verdict on the last refit.
 
+    If that one was skipped, the last verdict on a real attempt is shown before it.
+
     Parameters
     ----------
     json
@@ -31,8 +33,10 @@ def list_models(*, json: bool = False, workspace: Flat[Workspace] = Workspace())
     store = _store(workspace)
     starter, pinned, last = store.manifest(None), store.pinned(), store.last_refit()
     manifests, serving = [*store.history(), starter], store.serving() or starter.version
+    attempt = store.last_refit(attempted=True)
     if json:
-        print_json({"serving": serving, "pinned": pinned, "models": manifests, "last_refit": last})
+        refits = {"last_refit": last, "last_attempt": attempt}
+        print_json({"serving": serving, "pinned": pinned, "models": manifests, **refits})
         return
     print_line(f"The workspace {workspace.workspace} serves {serving}{', pinned' * pinned}.")
     print_table(
@@ -48,12 +52,10 @@ def list_models(*, json: bool = False, workspace: Flat[Workspace] = Workspace())
             for each in manifests
         ],
     )
-    if last:
-        verdict = Verdict.of(last)
+    for stored in filter(None, [attempt, last if last != attempt else None]):
+        verdict = Verdict.of(stored)
         print()
-        print_line(
-            f"Last refit, {verdict.time:%Y-%m-%d %H:%M}: {verdict.outcome}. {verdict.reason}"
-        )
+        print_line(f"Refit of {verdict.time:%Y-%m-%d %H:%M}: {verdict.outcome}. {verdict.reason}")
         print_figures(verdict.figures)
 
 

@@ -15,12 +15,12 @@ import msgspec
 from cyclopts import Parameter
 
 from moodwire.cli.app import TRAIN_EXTRA
-from moodwire.cli.local.process import Child, interrupted_by_signals
+from moodwire.cli.local.process import Child, claimed_port, interrupted_by_signals
 from moodwire.cli.options import Flat, section, variables
 from moodwire.cli.pipeline.display import Display
 from moodwire.cli.pipeline.home import MEMORY, servers, temporary_workspace, tidied
 from moodwire.cli.pipeline.observer import SAVED, Observer
-from moodwire.cli.pipeline.services import is_healthy, service, usable_port
+from moodwire.cli.pipeline.services import is_healthy, service
 from moodwire.cli.sources.demo import WATCHES
 from moodwire.cli.sources.feeder import LIVE, Feeder, FeedSettings, Sources
 from moodwire.cli.sources.live import Live
@@ -112,8 +112,8 @@ def up(
             create_topics(connection, workspace, topics, retention)
             observer = enter(Observer(connection, workspace))
 
-            worker = replace(worker, port=usable_port(worker.host, worker.port))
-            port = usable_port(trainer.trainer_host, trainer.trainer_port)
+            worker = replace(worker, port=enter(claimed_port(worker.host, worker.port)))
+            port = enter(claimed_port(trainer.trainer_host, trainer.trainer_port))
             shared = variables(workspace, connection, topics, retention)
             learning = shared | variables(replace(trainer, trainer_port=port), selection, labels)
             children = [enter(service("worker", shared | variables(totals, worker, options)))]

@@ -1,7 +1,6 @@
 """The worker and the trainer, as children of `up`."""
 
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -10,7 +9,7 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from typing import IO
 
-from moodwire.cli.local.process import MOODWIRE, Child, free_ports
+from moodwire.cli.local.process import MOODWIRE, Child
 from moodwire.cli.options import PREFIX
 
 
@@ -33,15 +32,6 @@ def service(name: str, settings: Mapping[str, str], *arguments: str) -> Iterator
             yield child
     finally:
         relay.join(2)
-
-
-def usable_port(host: str, wanted: int) -> int:
-    """The wanted port, or a free one if that is taken."""
-    with suppress(OSError):
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((host, wanted), family=family) as probe:
-            return int(probe.getsockname()[1])
-    return free_ports(1)[0]
 
 
 def is_healthy(host: str, port: int) -> bool:
