@@ -5,6 +5,7 @@ import os
 import threading
 
 from moodwire.cli.options import Flat
+from moodwire.stream import memory
 from moodwire.stream.connection import Connection
 from moodwire.stream.payloads import Fields
 from moodwire.stream.settings import Retention, TopicSettings, TotalsSettings, WorkerSettings
@@ -27,6 +28,7 @@ def worker(
 
     Start more workers to share the partitions. SIGTERM or Ctrl-C finishes the batch in hand.
     """
+    memory.share_one_heap()
     connection = connection.reach(workspace.home)
     from moodwire.stream.worker import Setup, Worker
 

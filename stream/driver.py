@@ -175,6 +175,7 @@ class _Consumer(stock.Consumer):
         # When each partition was last polled with its leader answering, and the least of those.
         self._heard: dict[TP, float] = {}
         self.moved_at = time.monotonic()
+        self.abandoned = False
         self._idle = asyncio.Event()
         self._idle.set()
         # Records must be wholly from before a seek, which forgets them, or wholly from after it.
@@ -242,6 +243,10 @@ class _Consumer(stock.Consumer):
             self.pending = {}
             self._idle.set()
             return {tp: mark.offset for tp, mark in self.acknowledged.items()}
+
+    async def wait_empty(self) -> None:
+        if not self.abandoned:
+            await super().wait_empty()
 
     def on_buffer_full(self, tp: TP) -> None:
         """Pausing a partition can drop records that are already fetched."""
@@ -356,7 +361,7 @@ class Driver:
 
     def abandon(self) -> None:
         """Make `stop` commit nothing more, and wait for no batch."""
-        self._app.conf.stream_wait_empty = False
+        self._consumer.abandoned = True
         self._consumer.acknowledged, self._consumer.pending = {}, {}
 
     async def check(self) -> None:

@@ -18,7 +18,7 @@ from redis.asyncio import Redis
 
 from moodwire.models.errors import MoodwireError
 from moodwire.models.store import Store
-from moodwire.stream import page
+from moodwire.stream import memory, page
 from moodwire.stream.batches import Batches
 from moodwire.stream.connection import SILENT_SECONDS, Connection
 from moodwire.stream.driver import SESSION_SECONDS, Driver
@@ -135,6 +135,7 @@ class Worker:
             _every(1, self._refuse_to_idle),
             _every(1, lambda: patiently(self._publisher.publish_in_turn, patience)),
             _every(1, lambda: asyncio.to_thread(self._scorer.follow_store)),
+            _every(15, lambda: asyncio.to_thread(memory.give_back)),
             _every(AUDIT_SECONDS, lambda: self._batches.audit(self._driver.acknowledged())),
             _every(AUDIT_SECONDS, lambda: self._ask("Kafka", self._batches.check_topic)),
             _every(AUDIT_SECONDS, lambda: self._ask("Redis", self._batches.ledger.refuse_eviction)),
