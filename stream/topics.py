@@ -44,9 +44,8 @@ class Topics:
         self._workspace = workspace
         # That cluster has no controller to ask. It makes a topic when it first hears the name.
         self._in_memory = connection.in_memory
-        self._admin = AdminClient(
-            connection.confluent_options() | {"log_level": 0, "reconnect.backoff.max.ms": 1000}
-        )
+        self._options = connection.confluent_options() | {"log_level": 0}
+        self._admin = AdminClient(self._options)
 
     def create(self, settings: TopicSettings, retention: Retention) -> None:
         missing = [kind for kind in get_args(Topic) if self._describe(kind) is None]
@@ -128,13 +127,14 @@ class Topics:
             cluster = self._admin.list_topics(name, REPLY_SECONDS)
             partitions = list(cluster.topics[name].partitions.values())
             return TopicDescription(name, cluster.cluster_id, False, partitions)  # type: ignore[arg-type]
-        answers = self._admin.describe_topics(TopicCollection([name]), request_timeout=seconds)
+        admin = self._admin
+        answers = admin.describe_topics(TopicCollection([name]), request_timeout=seconds)
         try:
             description: TopicDescription = answers[name].result()
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
-            raise _unanswered(name, error) from None
+            raise self._unanswered(name, error) from None
         return description
 
     def _existing(self, kind: Topic, seconds: float = REPLY_SECONDS) -> TopicDescription:
@@ -146,13 +146,13 @@ class Topics:
         try:
             return len(self._admin.describe_cluster(request_timeout=REPLY_SECONDS).result().nodes)
         except KafkaException as error:
-            raise _unanswered("its brokers", error) from None
+            raise self._unanswered("its brokers", error) from None
 
     def _held(self, partitions: list[int], seconds: float) -> dict[int, range]:
-        raw = self._workspace.topic("raw")
+        admin, raw = self._admin, self._workspace.topic("raw")
         places = [TopicPartition(raw, partition) for partition in partitions]
         starts, ends = (
-            self._admin.list_offsets(dict.fromkeys(places, spec), request_timeout=seconds)
+            admin.list_offsets(dict.fromkeys(places, spec), request_timeout=seconds)
             for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
         )
         try:
@@ -161,8 +161,12 @@ class Topics:
                 for place in places
             }
         except KafkaException as error:
-            raise _unanswered(raw, error) from None
+            raise self._unanswered(raw, error) from None
 
+    def _unanswered(self, subject: str, error: KafkaException) -> Unanswered:
+        """A client keeps asking one broker for minutes after it has gone, so take a new client.
 
-def _unanswered(subject: str, error: KafkaException) -> Unanswered:
-    return Unanswered(f"Cannot ask Kafka about {subject}: {error.args[0].str().rstrip('.')}.")
+        A question that another thread has open holds on to the old one, or it would never end.
+        """
+        self._admin = AdminClient(self._options)
+        return Unanswered(f"Cannot ask Kafka about {subject}: {error.args[0].str().rstrip('.')}.")
