@@ -2,7 +2,7 @@
 
     python -m benchmarks.faults --seed 1 --rounds 20 --json
 
-A round is one fault. Its recovery lasts from the fault's end until every worker is healthy and
+A round is one fault. Its recovery lasts from the fault's end until no worker is unhealthy and
 every partition has committed a post sent after that end. Then the feed rests, and plain clients
 audit all that was sent so far. The drill stops at the first round that fails, with status 1.
 
@@ -91,7 +91,7 @@ def main() -> None:
     add("--rounds", type=int, help="by default, each fault once")
     add("--data", type=Path, help="take real tweets from DATA/raw/v1-sample-*.jsonl.gz")
     add("--fault", nargs="+", choices=sorted(FAULTS), metavar="NAME", help="of: %(choices)s")
-    add("--rate", type=float, default=40, help="records a second (%(default)s)")
+    add("--rate", type=float, default=20, help="records a second (%(default)s)")
     mutations = ("none", "no-mark", "early-ack")
     add("--mutate", choices=mutations, default="none", help="break the workers, to see it fail")
     add("--logs", type=Path, help="keep the workers' and the servers' logs in this folder")

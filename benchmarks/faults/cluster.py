@@ -44,7 +44,7 @@ def until(what: str, probe: Callable[[], T | None], seconds: float = WAIT_SECOND
         with suppress(KafkaException):
             if found := probe():
                 return found
-        time.sleep(0.25)
+        time.sleep(0.4)
     raise Failure(f"Waited {seconds:g} s in vain for {what}.")
 
 

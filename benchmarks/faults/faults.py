@@ -46,7 +46,9 @@ def frozen(stage: Stage) -> Iterator[None]:
 
 def joining(stage: Stage) -> Iterator[None]:
     stage.workers.start()
+    stage.wait("it to ask to join", stage.workers.running[-1].health)
     yield
+    stage.wait("it to join", lambda: stage.cluster.members() > WORKERS)
     stage.workers.stop(stage.workers.running[0])
 
 
@@ -95,10 +97,12 @@ def partitions_added(stage: Stage) -> Iterator[None]:
 def raw_recreated(stage: Stage) -> Iterator[None]:
     """A deleted topic takes its unread records with it, so the old one is first read to its end."""
     stage.settle()
+    old = list(stage.workers.running)
     stage.cluster.recreate_raw(stage.chance.choice([4, 6]))
     stage.feed.follow_topic()
     stage.feed.flowing = True
     yield
+    stage.wait("each worker to exit", lambda: all(worker.halted() for worker in old))
     _expect(stage, "deleted and made again")
 
 

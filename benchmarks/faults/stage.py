@@ -55,7 +55,7 @@ class Stage:
         self.workers = Workers(home, mutation, self.env)
         stack.callback(self.workers.close)
         self.workers.start(WORKERS)
-        until("the workers to start", self.workers.healthy, 300)
+        until("the workers to start", lambda: self.workers.health() == {200}, 300)
         self.feed = Feed(self.cluster, posts, rate)
         stack.callback(self.feed.close)
         self.audit = Audit(self.cluster.options, self.redis)
@@ -63,7 +63,7 @@ class Stage:
 
     def wait(self, what: str, probe: Callable[[], object]) -> None:
         """Meanwhile, workers that end are started again."""
-        until(what, lambda: (self.workers.healthy(), probe())[1])
+        until(what, lambda: (self.workers.health(), probe())[1])
 
     def listen(self) -> str:
         """All that the workers have logged since `said` was last emptied."""
@@ -73,11 +73,11 @@ class Stage:
         return self.said
 
     def recover(self) -> None:
-        """Waits until all workers are well, and a fresh post on each partition is committed."""
+        """Waits until no worker is unhealthy, and a fresh post on each partition is committed."""
         ends = self.feed.probe()
 
         def recovered() -> bool:
-            if not self.workers.healthy():
+            if 503 in self.workers.health():
                 return False
             # A committed offset alone could be left over from a topic that is gone.
             marks: Any = self.redis.hgetall(f"{KEYS}marks:{self.feed.topic_id}")
@@ -92,6 +92,7 @@ class Stage:
     def rest(self) -> None:
         """Stops the feed, and waits until the workers have nothing left to do."""
         self.feed.flowing = False
+        until("all workers to be well", lambda: self.workers.health() == {200})
         self.recover()
 
     def settle(self) -> Findings:

@@ -74,15 +74,15 @@ class Workers:
         for worker in self.running:
             os.kill(worker.process.pid, number)
 
-    def healthy(self) -> bool:
-        """Restarts those that have ended."""
+    def health(self) -> set[int | None]:
+        """Their answers, where None is that of one still loading. Restarts those that ended."""
         for worker in [each for each in self.running if each.process.poll() is not None]:
             if worker.process.returncode != -signal.SIGKILL:
                 self.exits.append(worker.log.read_text().strip().rpartition("\n")[2])
             worker.child.stop()
             self.running.remove(worker)
             self.start()
-        return all(worker.health() == 200 for worker in self.running)
+        return {worker.health() for worker in self.running}
 
     def news(self) -> str:
         """The whole lines that the workers have logged since the last call."""
