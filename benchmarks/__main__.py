@@ -44,11 +44,18 @@ SUITE = {
         ("`make run`: seconds to the first post", "make_run_seconds", "≤ 20"),
         ("The same, when it first builds `.venv`", "first_make_run_seconds", "≤ 20"),
     ],
-    f"feed {SAMPLE} --json": [
+    f"feed {SAMPLE} {ENGLISH.split()[0]} --json": [
         ("`feed`: workers kept busy", "*.workers_kept_busy", "≥ 3"),
     ],
     f"page {SAMPLE} --json": [
         ("Live page and `/metrics`, 100 watches: ms", "100_watches.*.again_ms", "≤ 200"),
+        ("The page, when nothing is remembered: ms", "100_watches.page*.first_ms", "≤ 200"),
+        ("`/metrics`, when a minute has just ended: ms", "100_watches.new_minute_ms", "≤ 200"),
+        ("The stream's speed while it is watched, as a share", "under_load.share", "≥ 0.95"),
+    ],
+    f"latency {SAMPLE} --json": [
+        ("Produce to scored at 100 a second: p99 in ms", "100_a_second.p99_ms", "≤ 50"),
+        ("The same at half of full load", "half_load.p99_ms", "≤ 250"),
     ],
     "growth --json": [
         ("The worst text or file: time at ten times the size, as a multiple", "worst", "≤ 30"),

@@ -139,6 +139,17 @@ def at_rest(port: int, path: str, worker: int, redis: Redis) -> dict[str, float]
     }
 
 
+def after_a_change(track: rig.Track, port: int) -> float:
+    """/metrics with one whole minute to read anew, as for the first scrape of each minute."""
+    times = []
+    for _ in range(3):
+        window = key(track.workspace, f"minute:{int(time.time()) // 60 * 60 - 60}")
+        *counts, revision = json.loads(track.redis.hget(window, "||"))
+        track.redis.hset(window, "||", msgspec.json.encode([*counts, revision + 1]))
+        times.append(timed(partial(rig.fetch, port, "/metrics")))
+    return statistics.median(times)
+
+
 def under_load(track: rig.Track, port: int, texts: Sequence[str], seconds: int) -> dict[str, Any]:
     records = [msgspec.json.encode({"text": text}) for text in texts]
     endless, sent = cycle(records), 0
@@ -157,9 +168,10 @@ def under_load(track: rig.Track, port: int, texts: Sequence[str], seconds: int) 
         end, after = track.next_batch()
         done[watched] += after - before
         spent[watched] += end - start
+    alone, watched_rate = (done[side] / spent[side] for side in (False, True))
     return {
-        "posts_per_second_alone": round(done[False] / spent[False]),
-        "posts_per_second_watched": round(done[True] / spent[True]),
+        "posts_per_second_alone": round(alone),
+        "share": round(watched_rate / alone, 3),
         "slowest_ms": {name: max(times) for name, times in waits.items()},
     }
 
@@ -174,9 +186,11 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
             track, [port] = rig.Track.fresh(connection, home), free_ports(1)
             redis.flushall()
             with track.worker(port) as worker:
-                size = found[f"{watches}_watches"] = {"series": fill(track, redis, texts, watches)}
+                size: dict[str, Any] = {"series": fill(track, redis, texts, watches)}
+                found[f"{watches}_watches"] = size
                 for name, path in REQUESTS.items():
                     size[name] = at_rest(port, path, worker.process.pid, redis)
+                size["new_minute_ms"] = after_a_change(track, port)
                 shown, start = json.loads(rig.fetch(port, "/page/view")), time.perf_counter()
                 sums = plain_sums(track, redis, "minute", range(shown["since"], shown["until"], 60))
                 size["baseline_ms"] = round((time.perf_counter() - start) * 1000)

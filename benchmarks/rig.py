@@ -19,10 +19,12 @@ from urllib.request import urlopen
 import psutil
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
+from prometheus_client.parser import text_string_to_metric_families
 
 from moodwire.cli.local.process import MOODWIRE, Child, interrupted_by_signals
 from moodwire.cli.local.servers import Kafka, Redis
 from moodwire.cli.options import PREFIX, variables
+from moodwire.cli.pipeline.services import is_healthy
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.files import read_records
@@ -94,8 +96,12 @@ class Track:
     def worker(self, port: int, *arguments: object) -> Iterator[Child]:
         """One that has joined its group."""
         with self.start("worker", "--port", port, *arguments) as child:
-            child.wait_until(lambda: _is_healthy(port))
+            wait(child, until_healthy(port))
             yield child
+
+    @property
+    def raw(self) -> str:
+        return self.workspace.topic("raw")
 
     @cached_property
     def redis(self) -> Any:
@@ -118,7 +124,7 @@ class Track:
         options = {"compression.type": self.compression, "linger.ms": 50}
         producer = Producer(self.connection.confluent_options() | options)
         for number, record in enumerate(records):
-            producer.produce(self.workspace.topic("raw"), record, partition=number % PARTITIONS)
+            producer.produce(self.raw, record, partition=number % PARTITIONS)
             if number % 10_000 == 9_999:
                 producer.flush()
         producer.flush()
@@ -177,11 +183,16 @@ def fetch(port: int, path: str) -> bytes:
         return bytes(response.read())
 
 
-def _is_healthy(port: int) -> bool:
-    try:
-        return bool(fetch(port, "/health"))
-    except OSError:
-        return False
+def metric(port: int, name: str) -> list[float]:
+    """The values of one of a worker's metrics. A counter's name has no `_total` here."""
+    families = text_string_to_metric_families(fetch(port, "/metrics").decode())
+    return [sample.value for sample in next(f for f in families if f.name == name).samples]
+
+
+def until_healthy(port: int) -> Iterator[None]:
+    while not is_healthy("127.0.0.1", port):
+        time.sleep(0.1)
+        yield
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:

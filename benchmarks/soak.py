@@ -25,7 +25,6 @@ import msgspec
 import numpy as np
 import psutil
 from confluent_kafka import Producer
-from prometheus_client.parser import text_string_to_metric_families
 from redis import Redis
 
 from benchmarks import rig
@@ -96,11 +95,6 @@ def swap(store: Store, edition: int) -> None:
     store.publish(Bundle(manifest, serving.parts))
 
 
-def swaps_made(port: int) -> int:
-    families = text_string_to_metric_families(rig.fetch(port, "/metrics").decode())
-    return next(int(f.samples[0].value) for f in families if f.name == "moodwire_model_swaps")
-
-
 def megabytes(child: Child) -> float:
     return psutil.Process(child.process.pid).memory_info().rss / 1e6
 
@@ -163,14 +157,14 @@ def soak(
             swap(store, tick)
             write_watches(workspace.home / "watches.toml", tick)
         if tick % 15 == 0:
-            swaps = swaps_made(port)
+            swaps = int(*rig.metric(port, "moodwire_model_swaps"))
             now = ", ".join(f"{name} {samples[-1]:.0f} MB" for name, samples in memory.items())
             print(f"{tick} s: {read:,} records, {swaps} swaps, {now}", file=sys.stderr)
     failures = [fault for name, samples in memory.items() for fault in growth(name, samples)]
     failures += everlasting(track.redis, key(workspace, ""))
     if not least:
         failures.append("The worker ran out of backlog.")
-    if (swaps := swaps_made(port)) < FEWEST_SWAPS:
+    if (swaps := int(*rig.metric(port, "moodwire_model_swaps"))) < FEWEST_SWAPS:
         failures.append(f"The model was swapped only {swaps} times.")
     if (fitted := refits.total() - refits["not_fitted"]) < FEWEST_REFITS:
         failures.append(f"The trainer fitted only {fitted} models.")
