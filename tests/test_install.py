@@ -1,0 +1,86 @@
+"""A wheel holds the product and nothing else, and works away from the checkout."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from moodwire.cli.local.process import MOODWIRE, Child
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ("models", "stream", "trainer", "cli")
+STRAYS = ("models/mine.bundle", "cli/app.py~", "stream/posts.jsonl", "models/__pycache__/a.nbi")
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The source's files, and the wheel of a checkout that also holds strays."""
+    source = tmp_path_factory.mktemp("source")
+    for layer in LAYERS:
+        ignore = shutil.ignore_patterns("__pycache__", ".*")
+        shutil.copytree(ROOT / layer, source / layer, ignore=ignore)
+    wanted = files_in(source)
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    for stray in STRAYS:
+        (source / stray).parent.mkdir(exist_ok=True)
+        (source / stray).touch()
+    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    [wheel] = source.glob("dist/*.whl")
+    with zipfile.ZipFile(wheel) as opened:
+        yield wanted, opened
+
+
+@pytest.fixture
+def read_only(built, tmp_path):
+    """The wheel, unpacked. Root ignores file modes, so a file stands where each cache would go."""
+    built[1].extractall(site := tmp_path / "site")
+    for folder in {path.parent for path in site.rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    return site
+
+
+def test_the_wheel_holds_every_source_file_and_no_other(built):
+    wanted, wheel = built
+    found = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert found == {f"moodwire/{name}" for name in wanted}
+
+
+def test_a_read_only_install_runs_a_file_and_the_page_beside_a_users_own_modules(
+    read_only, moodwire, tmp_path
+):
+    (user := tmp_path / "user").mkdir()
+    for layer in LAYERS:
+        (user / f"{layer}.py").write_text("raise SystemExit('This is the wrong module.')")
+    (user / "posts.csv").write_text("text,location\nwhat a lovely day,Paris\nawful :(,Tokyo\n")
+    before, log = files_in(read_only), tmp_path / "up.log"
+    env = moodwire.env | {"PYTHONPATH": str(read_only), "HOME": str(user), "PATH": "/usr/bin:/bin"}
+    command = [*MOODWIRE, "up", "posts.csv", "--until-done", "--keep", "--no-trainer"]
+    with Child("moodwire", command, log, cwd=user, env=env) as up:
+        up.wait_until(lambda: "stay up" in log.read_text(), 600)
+        page = re.search(r"http://\S+/", log.read_text())[0]
+        parts = re.findall(r'"/?(page/[\w.]+)"', urlopen(page).read().decode())
+        assert len(parts) > 2
+        assert all(urlopen(page + part).read() for part in parts)
+        assert b",JP," in urlopen(f"{page}totals.csv?region=*").read()
+    assert json.loads(re.search(r'\{"read".*', log.read_text())[0])["scored"] == 2
+    assert files_in(read_only) == before
+    assert list(user.rglob("*.nbi")), "the kernels belong in the user's cache folder"
+
+
+def test_kernels_run_where_there_is_no_folder_to_keep_them_in(read_only):
+    code = "from moodwire.models import kernels as k; print(k.__file__, k.aligned(5).size)"
+    env = {"PYTHONPATH": str(read_only), "HOME": "/dev/null"}
+    printed = subprocess.check_output([sys.executable, "-P", "-c", code], env=env, text=True)
+    assert printed == f"{read_only}/moodwire/models/kernels.py 5\n"
