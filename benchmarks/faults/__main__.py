@@ -3,11 +3,10 @@
     python -m benchmarks.faults --seed 1 --rounds 20 --json
 
 A round is one fault. Its recovery lasts from the fault's end until no worker is unhealthy and
-every partition has committed a post sent after that end. Then the feed rests, and plain clients
+every partition has counted a post sent after that end. Then the feed rests, and plain clients
 audit all that was sent so far. The drill stops at the first round that fails, with status 1.
 
-Workers run with their default timeouts. There are three brokers if a leader is to be lost, and
-otherwise one. A seed fixes the faults and their order, but not the timing.
+Workers run with their default timeouts. A seed fixes the faults and their order, not the timing.
 """
 
 import argparse
@@ -43,9 +42,12 @@ def play(stage: Stage, name: str) -> float:
 
 def drill(options: argparse.Namespace, home: Path) -> dict[str, Any]:
     chance = random.Random(options.seed)
-    deck = options.fault or chance.sample(sorted(FAULTS), len(FAULTS))
+    possible = [name for name in sorted(FAULTS) if options.brokers > 1 or "leader" not in name]
+    deck = options.fault or chance.sample(possible, len(possible))
+    if not set(deck) <= set(possible):
+        raise SystemExit("A leader can be lost only with three brokers.")
     plan = [deck[number % len(deck)] for number in range(options.rounds or len(deck))]
-    brokers, posts = 3 if "leader_lost" in plan else 1, Posts(options.seed, options.data)
+    brokers, posts = options.brokers, Posts(options.seed, options.data)
     rounds: list[tuple[str, float]] = []
     findings, failures = Findings([], []), []
     with ExitStack() as stack:
@@ -89,6 +91,7 @@ def main() -> None:
     add = parser.add_argument
     add("--seed", type=int, default=1)
     add("--rounds", type=int, help="by default, each fault once")
+    add("--brokers", type=int, choices=(1, 3), default=3, help="with 1, no leader is lost")
     add("--data", type=Path, help="take real tweets from DATA/raw/v1-sample-*.jsonl.gz")
     add("--fault", nargs="+", choices=sorted(FAULTS), metavar="NAME", help="of: %(choices)s")
     add("--rate", type=float, default=20, help="records a second (%(default)s)")

@@ -74,45 +74,47 @@ class Cluster:
             broker.wait()
         self.address = ",".join(broker.address for broker in self.brokers.values())
         # The drill's own clients must get over a fault sooner than the workers that it times.
-        self.options: dict[str, Any] = {
+        patient: dict[str, Any] = {
             "bootstrap.servers": self.address,
-            "socket.timeout.ms": ASK_SECONDS * 1000,
             "reconnect.backoff.max.ms": 1000,
             "topic.metadata.refresh.interval.ms": 5000,
             "log_level": 0,
         }
-        self._admin = AdminClient(self.options)
-        self._steady = AdminClient(self.options | {"socket.timeout.ms": 60_000})
-        until("all brokers", lambda: len(self._admin.list_topics().brokers) == size)
+        self.options = patient | {"socket.timeout.ms": ASK_SECONDS * 1000}
+        # For when all brokers are up: librdkafka can crash if a question about a group times out.
+        self._admin = AdminClient(patient)
+        until("all brokers", lambda: len(self._metadata().brokers) == size)
+
+    def _metadata(self) -> Any:
+        """From the first broker, by a new client, since an old one may wait for a lost broker."""
+        client = AdminClient(self.options | {"bootstrap.servers": self.brokers[1].address})
+        return client.list_topics(timeout=ASK_SECONDS)
 
     def describe(self, topic: str) -> Any:
-        def ask() -> Any:
-            asked = TopicCollection([topic])
-            return self._admin.describe_topics(asked, request_timeout=ASK_SECONDS)[topic].result()
+        asked = TopicCollection([topic])
+        return until(topic, lambda: self._admin.describe_topics(asked)[topic].result())
 
-        return until(f"the topic {topic}", ask)
-
-    def leaders(self) -> set[int | None]:
-        return {each.leader and each.leader.id for each in self.describe(RAW).partitions}
+    def leaders(self) -> set[int]:
+        """Of the raw topic. -1 stands for none."""
+        return {each.leader for each in self._metadata().topics[RAW].partitions.values()}
 
     def in_sync(self) -> bool:
-        topics = self._admin.list_topics(timeout=ASK_SECONDS).topics.values()
+        topics = self._metadata().topics.values()
         partitions = [each for topic in topics for each in topic.partitions.values()]
         return all(len(each.isrs) == len(self.brokers) for each in partitions)
 
     def committed(self) -> dict[int, int]:
         asked = [ConsumerGroupTopicPartitions(GROUP)]
-        answer = self._admin.list_consumer_group_offsets(asked, request_timeout=ASK_SECONDS)[GROUP]
-        return {place.partition: place.offset for place in answer.result().topic_partitions}
+        answer = self._admin.list_consumer_group_offsets(asked)[GROUP].result()
+        return {place.partition: place.offset for place in answer.topic_partitions}
 
     def members(self) -> int:
-        answer = self._admin.describe_consumer_groups([GROUP], request_timeout=ASK_SECONDS)[GROUP]
-        return len(answer.result().members)
+        return len(self._admin.describe_consumer_groups([GROUP])[GROUP].result().members)
 
     def reset_offsets(self, offsets: dict[int, int]) -> None:
         places = [TopicPartition(RAW, *each) for each in offsets.items()]
         asked = [ConsumerGroupTopicPartitions(GROUP, places)]
-        answer = self._steady.alter_consumer_group_offsets(asked)[GROUP].result()
+        answer = self._admin.alter_consumer_group_offsets(asked)[GROUP].result()
         if errors := [place.error for place in answer.topic_partitions if place.error]:
             raise Failure(f"Kafka did not reset the group's offsets: {errors[0]}")
 
@@ -122,19 +124,19 @@ class Cluster:
             for each in settings.items()
         ]
         resource = ConfigResource("topic", topic, incremental_configs=entries)
-        self._steady.incremental_alter_configs([resource])[resource].result()
+        self._admin.incremental_alter_configs([resource])[resource].result()
 
     def add_partition(self, topic: str) -> None:
         count = len(self.describe(topic).partitions) + 1
-        self._steady.create_partitions([NewPartitions(topic, count)])[topic].result()
+        self._admin.create_partitions([NewPartitions(topic, count)])[topic].result()
         until("the new partition", lambda: len(self.describe(topic).partitions) == count)
 
     def expire(self, partition: int, before: int) -> None:
-        (done,) = self._steady.delete_records([TopicPartition(RAW, partition, before)]).values()
+        (done,) = self._admin.delete_records([TopicPartition(RAW, partition, before)]).values()
         done.result()
 
     def recreate_raw(self, partitions: int) -> None:
         old = str(self.describe(RAW).topic_id)
-        self._steady.delete_topics([RAW])[RAW].result()
-        self._steady.create_topics([NewTopic(RAW, partitions, len(self.brokers))])[RAW].result()
+        self._admin.delete_topics([RAW])[RAW].result()
+        self._admin.create_topics([NewTopic(RAW, partitions, len(self.brokers))])[RAW].result()
         until("the new raw topic", lambda: str(self.describe(RAW).topic_id) != old)

@@ -69,13 +69,13 @@ def broker_restarted(stage: Stage) -> Iterator[None]:
     stage.wait("the replicas", stage.cluster.in_sync)
 
 
-def leader_lost(stage: Stage) -> Iterator[None]:
+def leader_lost(how: signal.Signals, stage: Stage) -> Iterator[None]:
     """Killed, or gone silent with its connections open. It stays away until all have recovered."""
     cluster, node = stage.cluster, stage.chance.choice([2, 3])
-    broker, how = cluster.brokers[node], stage.chance.choice([signal.SIGKILL, signal.SIGSTOP])
+    broker = cluster.brokers[node]
     stage.wait("it to lead", lambda: node in cluster.leaders())
     broker.child.process.send_signal(how)
-    stage.wait("new leaders", lambda: cluster.leaders().isdisjoint({node, None}))
+    stage.wait("new leaders", lambda: cluster.leaders().isdisjoint({node, -1}))
     yield
     if how == signal.SIGKILL:
         broker.stop()
@@ -173,8 +173,8 @@ def redis_restarted(keeps: str, stage: Stage) -> Iterator[None]:
     (journal,) = server.folder.glob("appendonlydir/*.incr.aof")
     length = journal.stat().st_size
     if keeps == "most":
-        # With a commit in that second, the workers cannot simply do it again.
         stage.recover()
+        time.sleep(stage.chance.uniform(0, 1))
         server.child.process.kill()
     server.stop()
     if keeps == "most":
@@ -259,6 +259,8 @@ def trainer_killed(stage: Stage) -> Iterator[None]:
 
 FAULTS: dict[str, Fault] = {
     **{f"killed_{step}": partial(killed, step) for step in STEPS},
+    "leader_killed": partial(leader_lost, signal.SIGKILL),
+    "leader_frozen": partial(leader_lost, signal.SIGSTOP),
     "offsets_rewound": partial(offsets_reset, False),
     "offsets_advanced": partial(offsets_reset, True),
     "redis_restarted": partial(redis_restarted, "all"),
@@ -267,7 +269,7 @@ FAULTS: dict[str, Fault] = {
     **{
         fault.__name__: fault
         for fault in (
-            *(killed_rebuilding, frozen, joining, leaving, broker_restarted, leader_lost),
+            *(killed_rebuilding, frozen, joining, leaving, broker_restarted),
             *(partitions_added, raw_recreated, aborted_transactions, compaction_gaps),
             *(expired_unread, redis_full, connections_cut, poison, output_too_large),
             *(damaged_bundle, trainer_killed),

@@ -72,28 +72,23 @@ class Stage:
         self.said += news
         return self.said
 
-    def recover(self) -> None:
-        """Waits until no worker is unhealthy, and a fresh post on each partition is committed."""
+    def recover(self) -> dict[int, int]:
+        """Waits until no worker is unhealthy, and a fresh post on each partition is counted."""
         ends = self.feed.probe()
 
-        def recovered() -> bool:
-            if 503 in self.workers.health():
-                return False
-            # A committed offset alone could be left over from a topic that is gone.
-            marks: Any = self.redis.hgetall(f"{KEYS}marks:{self.feed.topic_id}")
-            committed = self.cluster.committed()
-            return all(
-                min(committed.get(partition, 0), int(marks.get(str(partition), 0))) >= end
-                for partition, end in ends.items()
-            )
+        def marks() -> dict[int, int]:
+            stored: Any = self.redis.hgetall(f"{KEYS}marks:{self.feed.topic_id}")
+            return {partition: int(stored.get(str(partition), 0)) for partition in ends}
 
-        until("the workers to recover", recovered)
+        until("a recovery", lambda: 503 not in self.workers.health() and _reach(marks(), ends))
+        return ends
 
     def rest(self) -> None:
         """Stops the feed, and waits until the workers have nothing left to do."""
         self.feed.flowing = False
         until("all workers to be well", lambda: self.workers.health() == {200})
-        self.recover()
+        ends = self.recover()
+        self.wait("the commits", lambda: _reach(self.cluster.committed(), ends))
 
     def settle(self) -> Findings:
         self.rest()
@@ -104,3 +99,7 @@ class Stage:
             findings = until("the audit", lambda: self.audit.check(self.feed.inputs))
             if not any(findings) or time.monotonic() > deadline:
                 return findings
+
+
+def _reach(offsets: dict[int, int], ends: dict[int, int]) -> bool:
+    return all(offsets.get(partition, 0) >= end for partition, end in ends.items())
