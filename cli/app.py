@@ -26,8 +26,9 @@ COMMANDS = {
     "train": "Fit a model on your own files.",
     "models": "List, show and choose the models of a workspace.",
     "correct": "Send your own labels to the trainer.",
+    "reproduce": "Train every model of the two papers, and write a report.",
 }
-TRAIN_EXTRA = ("gensim", "sklearn", "torch")
+TRAIN_EXTRA = ("gensim", "matplotlib", "scipy", "sklearn", "torch", "xgboost")
 
 app = App(
     name="moodwire",

@@ -49,6 +49,10 @@ def trainer(
     from moodwire.trainer.examples import Example
     from moodwire.trainer.service import Trainer
 
+    if selection.ensemble:
+        from moodwire.trainer.ensemble import Ensemble
+
+        Ensemble.read(selection.ensemble)  # so that a mistake shows now, not at the first refit
     files = LabelledFiles(FileOptions(), labels)
     rows = files.labelled(settings.gate_file) if settings.gate_file else []
     if files.bad:

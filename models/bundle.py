@@ -1,6 +1,7 @@
 """A bundle: one immutable version of the ensemble. Text in, sentiment out."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -8,11 +9,11 @@ import numpy as np
 
 from moodwire.models import archive
 from moodwire.models.carriers import find_carriers
-from moodwire.models.kernels import Arrays, Floats
+from moodwire.models.kernels import Arrays, Flags, Floats
 from moodwire.models.manifest import Manifest
-from moodwire.models.members import MEMBERS
+from moodwire.models.members import load_member
 from moodwire.models.sentiment import CLASSES, NEGATIVE, POSITIVE, Probs, Sentiment
-from moodwire.models.tokens import WORD, Tokens, tokenize
+from moodwire.models.tokens import WORD, tokenize
 from moodwire.models.vocabulary import Batch, Vocabulary
 
 _CHUNK = 1024
@@ -46,7 +47,8 @@ class Bundle:
         self.parts = parts
         self.vocabulary = Vocabulary(parts["vocabulary"])
         self._members = {
-            name: MEMBERS[name](parts[name], self.vocabulary) for name in manifest.vote.weights
+            name: load_member(manifest.forms.get(name, name), parts[name], self.vocabulary)
+            for name in manifest.vote.weights
         }
 
     @classmethod
@@ -56,8 +58,11 @@ class Bundle:
     def to_bytes(self) -> bytes:
         return archive.pack(self.manifest, self.parts)
 
-    def with_gate(self, gate: dict[str, Any]) -> "Bundle":
-        return Bundle(msgspec.structs.replace(self.manifest, gate=gate), self.parts)
+    def changed(self, **manifest: Any) -> "Bundle":
+        """The same members, with other values in some fields of the manifest."""
+        changed = copy(self)
+        changed.manifest = msgspec.structs.replace(self.manifest, **manifest)
+        return changed
 
     @property
     def version(self) -> str:
@@ -65,23 +70,18 @@ class Bundle:
 
     def score(self, texts: Sequence[str]) -> list[Sentiment]:
         """One result a text. A text's result does not depend on the others."""
-        return [result for chunk in _chunks(texts) for result in self._score(tokenize(chunk))]
+        return [result for chunk in _chunks(texts) for result in self._score(texts[chunk])]
 
-    def probs(self, texts: Sequence[str], hide_carriers: bool = False) -> Floats:
+    def probs(self, texts: Sequence[str], hide_carriers: Flags | bool = False) -> Floats:
         """The vote on each text, readable or not, in the order of `CLASSES`."""
         return self.manifest.vote.combine(self.member_probs(texts, hide_carriers))
 
-    def member_probs(self, texts: Sequence[str], hide_carriers: bool = False) -> dict[str, Floats]:
-        votes = []
-        for chunk in _chunks(texts):
-            tokens = tokenize(chunk)
-            if hide_carriers:
-                tokens = tokens.without(find_carriers(tokens).tokens)
-            votes.append(self.votes(self.vocabulary.encode(tokens)))
+    def member_probs(
+        self, texts: Sequence[str], hide_carriers: Flags | bool = False
+    ) -> dict[str, Floats]:
+        hidden = np.broadcast_to(hide_carriers, len(texts))
+        votes = [self._votes(self.vocabulary.read(texts[c], hidden[c])) for c in _chunks(texts)]
         return {name: np.concatenate([vote[name] for vote in votes]) for name in self._members}
-
-    def votes(self, batch: Batch) -> dict[str, Floats]:
-        return {name: member.probs(batch) for name, member in self._members.items()}
 
     def explain(self, text: str) -> Explanation:
         """Scores the text again without each of its first 200 distinct tokens."""
@@ -90,20 +90,19 @@ class Bundle:
         versions = [np.arange(len(tokens.keys))]
         versions += [np.flatnonzero(tokens.keys != key) for key in tokens.keys[firsts]]
         offsets = np.cumsum([0, *map(len, versions)])
-        votes = self.votes(self.vocabulary.encode(tokens.take(np.concatenate(versions), offsets)))
-        scores = _scores(self.manifest.vote.combine(votes))
+        batch = self.vocabulary.encode(tokens.take(np.concatenate(versions), offsets))
+        scores = _scores(self.manifest.vote.combine(self._votes(batch)))
         strings, moves = tokens.strings(), _rounded(scores[0] - scores[1:])
         words = [(strings[first], move) for first, move in zip(firsts, moves, strict=True)]
         return Explanation(
-            {name: Probs(*_rounded(vote[0])) for name, vote in votes.items()},
+            {name: Probs(*_rounded(vote[0])) for name, vote in self.member_probs([text]).items()},
             sorted(words, key=lambda word: -abs(word[1])),
         )
 
     def drift(self, texts: Sequence[str]) -> Drift:
         tokens = tokenize(texts)
         carried = find_carriers(tokens)
-        batch = self.vocabulary.encode(tokens.without(carried.tokens))
-        scores = _scores(self.manifest.vote.combine(self.votes(batch)))
+        scores = _scores(self.probs(texts, hide_carriers=True))
         # Each word as a text of its own, which is familiar as a whole or not at all.
         words = np.flatnonzero(tokens.kinds == WORD)
         alone = self.vocabulary.encode(tokens.take(words, np.arange(len(words) + 1)))
@@ -114,10 +113,14 @@ class Bundle:
             agreed=int(np.sum(carried.votes * scores > 0)),
         )
 
-    def _score(self, tokens: Tokens) -> list[Sentiment]:
-        carried, batch = find_carriers(tokens), self.vocabulary.encode(tokens)
+    def _votes(self, batch: Batch) -> dict[str, Floats]:
+        return {name: member.probs(batch) for name, member in self._members.items()}
+
+    def _score(self, texts: Sequence[str]) -> list[Sentiment]:
+        batch = self.vocabulary.read(texts)
+        carried = find_carriers(batch.tokens)
         readable = carried.texts | batch.readable()
-        probs = self.manifest.vote.combine(self.votes(batch))
+        probs = self.manifest.vote.combine(self._votes(batch))
         scores, classes = _scores(probs), probs.argmax(axis=1)
         low, high = self.manifest.strong
         grades = (classes - 1) * (1 + ((scores <= low) | (scores >= high)))
@@ -136,11 +139,11 @@ class Bundle:
         return results
 
 
-def _chunks(texts: Sequence[str]) -> list[Sequence[str]]:
+def _chunks(texts: Sequence[str]) -> list[slice]:
     """Small enough for their arrays to stay in the processor's cache; at least one."""
     if isinstance(texts, str):
         raise TypeError("Give a list of texts, not one string.")
-    return [texts[start : start + _CHUNK] for start in range(0, max(len(texts), 1), _CHUNK)]
+    return [slice(start, start + _CHUNK) for start in range(0, max(len(texts), 1), _CHUNK)]
 
 
 def _scores(probs: Floats) -> Floats:

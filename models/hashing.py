@@ -6,6 +6,7 @@ Bundles store weights by these keys, so a change here is a change of the bundle 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moodwire.models.kernels import Keys, Points, inlined, kernel, prefetch
 
@@ -50,6 +51,12 @@ def find(table: Keys, key: np.uint64) -> int:
 def expect(table: Keys, key: np.uint64) -> None:
     """Start loading the slot that `find` will look at."""
     prefetch(table, key & np.uint64(len(table) - 1))
+
+
+def positions(known: Keys, keys: Keys) -> NDArray[np.intp]:
+    """Where each key stands among the sorted `known`, or -1."""
+    found = np.searchsorted(known, keys)
+    return np.where(np.append(known, SEED)[found] == keys, found, -1)
 
 
 def table_of(strings: Sequence[str]) -> Keys:

@@ -22,7 +22,10 @@ _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_
 
 def kernel(function: _F) -> _F:
     """Compiled on first use and kept on disk. Runs without the GIL."""
-    return cast(_F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    try:
+        return cast(_F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # Numba has nowhere to write, so every start compiles anew.
+        return cast(_F, numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: _F) -> _F:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class Tokens(NamedTuple):
     offsets: Ints
 
     def strings(self) -> list[str]:
-        text = self.chars.tobytes().decode("utf-32-le")
+        text = self.chars.tobytes().decode("utf-32-le", "surrogatepass")
         return [text[a:b] for a, b in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
 
     def take(self, tokens: NDArray[np.intp], offsets: NDArray[np.integer]) -> "Tokens":
@@ -44,9 +45,29 @@ class Tokens(NamedTuple):
         kept = np.flatnonzero(~dropped)
         return self.take(kept, np.searchsorted(kept, self.offsets))
 
+    def hiding(self, marked: Flags, texts: Flags | bool) -> "Tokens":
+        """Without the marked tokens of some texts, or of all."""
+        counts = np.diff(self.offsets)
+        return self.without(marked & np.repeat(np.broadcast_to(texts, len(counts)), counts))
+
+    def joined(self) -> list[str]:
+        """Each text's tokens, with spaces between."""
+        strings = self.strings()
+        return [" ".join(strings[a:b]) for a, b in pairwise(self.offsets.tolist())]
+
 
 def tokenize(texts: Sequence[str]) -> Tokens:
     return Tokens(*_scan(*c.fold(texts), _emoticons()))
+
+
+def tokens_of_words(texts: Sequence[Sequence[str]]) -> Tokens:
+    """Tokens for texts that are already cut into words."""
+    words = [word for text in texts for word in text]
+    chars = code_points("".join(words)).copy()
+    edges = np.cumsum([0, *map(len, words)], dtype=np.int32)
+    kinds = np.full(len(words), WORD, np.uint8)
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    return Tokens(chars, edges[:-1], edges[1:], kinds, _keys(chars, edges), offsets)
 
 
 def fingerprints(texts: Sequence[str]) -> Keys:
@@ -57,6 +78,14 @@ def fingerprints(texts: Sequence[str]) -> Keys:
 @cache
 def _emoticons() -> Keys:
     return table_of(SPELLINGS)
+
+
+@kernel
+def _keys(chars: Points, edges: Ints) -> Keys:
+    keys = np.empty(len(edges) - 1, np.uint64)
+    for word in range(len(keys)):
+        keys[word] = key_of(chars, edges[word], edges[word + 1])
+    return keys
 
 
 @kernel

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moodwire.models.carriers import find_carriers
 from moodwire.models.hashing import SEED, expect, extend, find, table_of_lines
 from moodwire.models.kernels import Arrays, Flags, Floats, Ints, Keys, Points, inlined, kernel
-from moodwire.models.tokens import NUMBER, RUN, TAG, Tokens
+from moodwire.models.tokens import NUMBER, RUN, TAG, Tokens, tokenize
 
 # The first words stand for a token of each kind that is not in the vocabulary.
 STAND_INS = ["<word>", "<tag>", "<run>", "<number>", "<mark>", "<picture>", "<placeholder>"]
@@ -24,6 +25,8 @@ class Batch(NamedTuple):
     """Texts as members read them. Text `n` has `ids[offsets[n]:offsets[n + 1]]`.
 
     `letters` counts each text's letters, and `familiar` those of them in familiar words.
+    `texts` are as they were written, unless the batch was made from tokens, and `hidden` says
+    whose carriers are left out.
     """
 
     tokens: Tokens
@@ -31,6 +34,8 @@ class Batch(NamedTuple):
     offsets: Ints
     letters: Ints
     familiar: Ints
+    texts: Sequence[str] | None = None
+    hidden: Flags | bool = False
 
     def readable(self) -> Flags:
         """Whether each text is in a known language: familiar words hold enough of its letters."""
@@ -54,16 +59,12 @@ class Vocabulary:
 
     @classmethod
     def of(cls, words: Sequence[str], familiar: Flags, vectors: Floats) -> "Vocabulary":
-        scales = np.maximum(np.abs(vectors).max(axis=1), 1e-6).astype(np.float32) / 127
-        lines = "".join(f"{word}\n" for word in words).encode()
-        return cls(
-            {
-                "words": np.frombuffer(lines, np.uint8),
-                "familiar": familiar,
-                "codes": np.rint(vectors / scales[:, None]).astype(np.int8),
-                "scales": scales,
-            }
-        )
+        lines = np.frombuffer("".join(f"{word}\n" for word in words).encode(), np.uint8)
+        return cls({"words": lines, "familiar": familiar} | in_bytes(vectors))
+
+    @classmethod
+    def without_vectors(cls, words: Sequence[str], familiar: Flags) -> "Vocabulary":
+        return cls.of(words, familiar, np.zeros((len(words), 1), np.float32))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -76,6 +77,19 @@ class Vocabulary:
 
     def encode(self, tokens: Tokens) -> Batch:
         return Batch(tokens, *_encode(tokens, self._table, self.familiar))
+
+    def read(self, texts: Sequence[str], hidden: Flags | bool = False) -> Batch:
+        """`hidden` leaves the carriers out: of all texts, or of those that it flags."""
+        tokens = tokenize(texts)
+        if hidden is not False:
+            tokens = tokens.hiding(find_carriers(tokens).tokens, hidden)
+        return Batch(tokens, *_encode(tokens, self._table, self.familiar), texts, hidden)
+
+
+def in_bytes(vectors: Floats) -> Arrays:
+    """Each vector as one-byte `codes`, and the scale to multiply them by."""
+    scales = np.maximum(np.abs(vectors).max(axis=1), 1e-6).astype(np.float32) / 127
+    return {"codes": np.rint(vectors / scales[:, None]).astype(np.int8), "scales": scales}
 
 
 @inlined

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from moodwire.models.bundle import Bundle
 from moodwire.trainer import curriculum
+from moodwire.trainer.ensemble import Ensemble
 from moodwire.trainer.examples import Example, hold_out, hold_out_texts
 from moodwire.trainer.fit import fit
 from moodwire.trainer.gate import Exam
@@ -22,8 +25,13 @@ def fit_candidate(
     *,
     corrections: Sequence[Example] = (),
     judged: Lessons | None = None,
+    ensemble: Ensemble | None = None,
 ) -> tuple[Bundle, Exam]:
     """`auto` comes newest first. `judged` is further lessons, none of them the gate's."""
+    ensemble = ensemble or Ensemble.of_bundle(start)
+    if ensemble.plans:
+        # Members that are trained afresh have seen none of the posts.
+        auto = [replace(example, new=True) for example in auto]
     learned, held_out = hold_out(auto)
     anchors, unseen = hold_out_texts(unlabelled)
     parts = [curriculum.from_auto_labels(learned, anchors, base), *([judged] if judged else [])]
@@ -33,6 +41,6 @@ def fit_candidate(
     if not anchor:
         parts.append(curriculum.carriers_alone(learned))
     vote_on = voting if len(voting) >= _FEWEST_FOR_VOTE else None
-    candidate = fit(Lessons.join(parts), start, held_out=vote_on, anchor=anchor)
+    candidate = fit(Lessons.join(parts), start, ensemble=ensemble, held_out=vote_on, anchor=anchor)
     newest = held_out[:NEWEST_HELD_OUT]
     return candidate, Exam(held_out=newest, unlabelled=unseen, corrections=corrections)

@@ -81,10 +81,8 @@ def carriers_alone(posts: Sequence[Example]) -> Lessons:
     some = posts[:: 4 * SHOWN_EVERY]
     tokens = tokenize([post.text for post in some])
     found = tokens.without(~find_carriers(tokens).tokens)
-    strings, offsets = found.strings(), found.offsets.tolist()
-    texts = [" ".join(strings[offsets[n] : offsets[n + 1]]) for n in range(len(some))]
-    lessons = Lessons.of(texts, certain([post.label for post in some]))
-    return lessons.take(np.flatnonzero(np.diff(offsets)))
+    lessons = Lessons.of(found.joined(), certain([post.label for post in some]))
+    return lessons.take(np.flatnonzero(np.diff(found.offsets)))
 
 
 def from_corrections(corrections: Sequence[Example]) -> Lessons:
@@ -135,7 +133,7 @@ def _readable(bundle: Bundle, texts: Sequence[str]) -> Flags:
     """Whether the bundle knows each text's language, which a carrier does not show."""
     known = np.zeros(len(texts), np.bool_)
     for start in range(0, len(texts), BATCH):
-        batch = bundle.vocabulary.encode(tokenize(texts[start : start + BATCH]))
+        batch = bundle.vocabulary.read(texts[start : start + BATCH])
         known[start : start + BATCH] = batch.readable()
     return known
 

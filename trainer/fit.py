@@ -1,46 +1,33 @@
 """Lessons in, bundle out: the one way that a bundle is trained."""
 
+import logging
 import secrets
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from moodwire.models.bundle import Bundle
 from moodwire.models.errors import MoodwireError
 from moodwire.models.manifest import Manifest, Vote
-from moodwire.models.members import MEMBERS
 from moodwire.models.vocabulary import Vocabulary
+from moodwire.trainer.ensemble import Ensemble, Plan
 from moodwire.trainer.lessons import Lessons
-from moodwire.trainer.recipes import linear, words
-from moodwire.trainer.recipes.networks import NETWORKS, Course, Networks
-from moodwire.trainer.recipes.vote import fit_vote
+from moodwire.trainer.recipes.core import words
+from moodwire.trainer.recipes.core.together import CORE, FINE_TUNING, FROM_NOTHING, Pace, fit_core
+from moodwire.trainer.recipes.recipe import Fitted, Material, Recipe, no_words
+from moodwire.trainer.recipes.vote import even_vote, fit_vote
 
-
-@dataclass(frozen=True)
-class Pace:
-    """Passes over the lessons, learning rates, and how often a new word must occur."""
-
-    epochs: int
-    layers: float
-    words: float
-    tfidf: float
-    least_count: int
-    least_seen: int = 20_000
-    """Small files get more passes, until about this many lessons have been seen."""
-
-
-FROM_NOTHING = Pace(epochs=1, layers=3e-3, words=0.1, tfidf=0.25, least_count=3, least_seen=100_000)
-FINE_TUNING = Pace(epochs=1, layers=3e-4, words=0.05, tfidf=0.2, least_count=5)
 _STRONG = (-0.85, 0.85)
-_MOST_EPOCHS = 12
+
+log = logging.getLogger(__name__)
 
 
 def fit(
     lessons: Lessons,
     start: Bundle | None,
     *,
+    ensemble: Ensemble = Ensemble(),
     held_out: Lessons | None = None,
     anchor: Bundle | None = None,
     pace: Pace | None = None,
@@ -48,69 +35,80 @@ def fit(
     encoder: words.Encoder | None = None,
     seed: int = 0,
 ) -> Bundle:
-    """Train all four members, from `start` or from nothing.
+    """The core members go on from `start` if it has them. All others are trained afresh.
 
-    The vote is fitted on `held_out`, and stays as it was without it. The networks go once through
-    `warm_up` first. An `encoder` adds to the word vectors of a bundle trained from nothing.
-    With an `anchor`, each member learns only how the lessons differ from that bundle's vote.
+    Settings are tuned and the vote is fitted on `held_out`. The rest is for the core members. Their
+    networks go once through `warm_up` first. An `encoder` adds to the word vectors of a bundle
+    trained from nothing. With an `anchor`, each learns only how the lessons differ from its vote.
     """
-    pace = pace or (FINE_TUNING if start else FROM_NOTHING)
-    tokens = lessons.tokens()
-    if not len(tokens.keys) or not lessons.weights.any():
+    if not len(lessons.tokens().keys) or not lessons.weights.any():
         raise MoodwireError("There is nothing to learn from: no post has both words and a label.")
-    everything = Lessons.join([warm_up, lessons]).tokens() if warm_up else tokens
-
-    old = start.vocabulary if start else None
-    known, familiar = words.choose_words(
-        words.count_words(everything), pace.least_count, old, encoder.words if encoder else ()
-    )
-    lookup = Vocabulary.of(known, familiar, np.zeros((len(known), 1), np.float32))
-    learnt = words.word2vec(lookup.encode(everything), len(known), pace.least_count, seed)
-    del everything  # Each of these holds a hundred megabytes or so.
-    if old:
-        features = words.carried_over(learnt, known, old)
+    material = Material(lessons, seed)
+    for name, plan in ensemble.plans.items():
+        log.info("Training %s.", name)
+        _, material.fitted[name] = fit_member(plan, material, held_out)
+    members = material.fitted
+    del material
+    if ensemble.has_core:
+        tuned = start if start and start.parts.keys() >= set(CORE) else None
+        pace = replace(pace or (FINE_TUNING if tuned else FROM_NOTHING), **ensemble.pace)
+        vocabulary, parts = fit_core(
+            lessons, tuned, pace, anchor=anchor, warm_up=warm_up, encoder=encoder, seed=seed
+        )
+        # All four are kept, whichever of them vote, since they are fine-tuned together.
+        members |= {name: Fitted(name, arrays) for name, arrays in parts.items()}
     else:
-        features = words.first_features(learnt, known, encoder)
+        vocabulary = words_of(lessons)
 
-    networks = Networks(features, start.parts if start else None, seed)
-    del learnt, features
-    if warm_up:
-        first = lookup.encode(warm_up.tokens())
-        networks.train(Course(first, warm_up.targets, warm_up.weights, 1, pace.layers), pace.words)
-    batch = lookup.encode(tokens)
-    epochs = max(pace.epochs, min(pace.least_seen // len(lessons), _MOST_EPOCHS))
-    targets = (
-        lessons.by_member(anchor, tokens) if anchor else dict.fromkeys(MEMBERS, lessons.targets)
+    vote = even_vote(ensemble.names, ensemble.vote)
+    alike = start if start and start.manifest.ensemble == ensemble.written else None
+    bundle = assemble(members, vocabulary, len(lessons), alike.manifest.vote if alike else vote)
+    bundle = bundle.changed(
+        parent=start.version if start else None,
+        strong=alike.manifest.strong if alike else _STRONG,
+        ensemble=ensemble.written,
     )
-    stacked = np.stack([targets[name] for name in NETWORKS])
-    networks.train(Course(batch, stacked, lessons.weights, epochs, pace.layers), pace.words)
-    vocabulary = Vocabulary.of(known, familiar, networks.vectors())
-    parts = networks.arrays()
-    del networks
+    if not held_out:
+        return bundle
+    votes = bundle.member_probs(held_out.texts, held_out.hidden)
+    return bundle.changed(vote=fit_vote(ensemble.vote, votes, held_out, bundle.manifest.vote))
 
-    means = linear.mean_vectors(batch, vocabulary.vectors())
-    maxent = linear.fit_word2vec(means, targets["word2vec"], lessons.weights, seed)
-    before = start.parts["tfidf"] if start else None
-    tfidf = linear.fit_tfidf(tokens, targets["tfidf"], lessons.weights, before, pace.tfidf, seed)
-    parts |= {
-        "vocabulary": vocabulary.arrays,
-        "word2vec": linear.word2vec_arrays(maxent),
-        "tfidf": linear.tfidf_arrays(*tfidf),
-    }
 
+def fit_member(plan: Plan, material: Material, held_out: Lessons | None) -> tuple[Recipe, Fitted]:
+    """The trial that is right most often on `held_out`, trained on all the posts it may use."""
+    material, best = material.at_most(plan.posts), plan.trials[0]
+    if len(plan.trials) > 1:
+        if not held_out:
+            raise MoodwireError("Too few posts to tune on. Leave `tune` out, or add more.")
+        some = material.at_most(plan.tune_posts)
+
+        def accuracy(recipe: Recipe) -> float:
+            bundle = assemble({"trial": recipe.fit(some)}, no_words(), len(some.lessons))
+            return held_out.accuracy(bundle.probs(held_out.texts, held_out.hidden))
+
+        best = plan.trials[int(np.argmax([accuracy(recipe) for recipe in plan.trials]))]
+    return best, best.fit(material)
+
+
+def words_of(lessons: Lessons) -> Vocabulary:
+    """For a bundle with no core members, which needs one only to tell what it can read."""
+    counts = words.count_words(lessons.tokens())
+    return Vocabulary.without_vectors(*words.choose_words(counts, least=1, start=None))
+
+
+def assemble(
+    members: dict[str, Fitted], vocabulary: Vocabulary, posts: int, vote: Vote | None = None
+) -> Bundle:
     now = datetime.now(UTC)
     manifest = Manifest(
         version=f"{now:%Y%m%d}-{secrets.token_hex(3)}",
         created=now,
-        parent=start.version if start else None,
-        posts=len(lessons),
-        words=len(known),
-        vote=start.manifest.vote if start else Vote(dict.fromkeys(MEMBERS, 2.0)),
-        strong=start.manifest.strong if start else _STRONG,
+        parent=None,
+        posts=posts,
+        words=len(vocabulary),
+        vote=vote or even_vote(list(members), "calibrated"),
+        forms={name: member.form for name, member in members.items() if member.form != name},
+        strong=_STRONG,
     )
-    bundle = Bundle(manifest, parts)
-    if not held_out:
-        return bundle
-    votes = bundle.votes(vocabulary.encode(held_out.tokens()))
-    vote = fit_vote(votes, held_out.targets, held_out.weights, manifest.vote)
-    return Bundle(msgspec.structs.replace(manifest, vote=vote), parts)
+    parts = {name: member.arrays for name, member in members.items()}
+    return Bundle(manifest, parts | {"vocabulary": vocabulary.arrays})

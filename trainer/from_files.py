@@ -19,6 +19,7 @@ from moodwire.stream.records import Labeled
 from moodwire.trainer import curriculum, gate
 from moodwire.trainer.candidate import fit_candidate
 from moodwire.trainer.corpus import Corpus
+from moodwire.trainer.ensemble import Ensemble
 from moodwire.trainer.evaluation import BATCH, LABELS, Floats
 from moodwire.trainer.examples import Example, hold_out, marks
 from moodwire.trainer.lessons import Lessons, certain
@@ -47,6 +48,7 @@ def train(
     teacher: Callable[[Sequence[str]], Floats] | None = None,
 ) -> Trained:
     """A post without a label gets the teacher's probabilities, or else its auto-label."""
+    ensemble = Ensemble.read(selection.ensemble) if selection.ensemble else None
     examples, others = _gather(_selected(posts, selection), everything=teacher is not None)
     human = [example for example in examples if example.human]
     auto = [example for example in examples if not example.human]
@@ -69,7 +71,7 @@ def train(
         held_out, others = held_out + unseen, []
 
     bundle, exam = fit_candidate(
-        start, start, auto, others if auto else [], judged=Lessons.join(parts)
+        start, start, auto, others if auto else [], judged=Lessons.join(parts), ensemble=ensemble
     )
     exam = replace(exam, labels=held_out)
     figures = (

@@ -69,7 +69,11 @@ def compare(candidate: Bundle, serving: Bundle, base: Bundle, exam: Exam) -> lis
 
 def against_chance(candidate: Bundle, exam: Exam) -> list[Comparison]:
     """For a first bundle from nothing, which has no bundle to beat."""
-    papers: dict[Check, Sequence[Example]] = {"labels": exam.labels, "agreement": exam.held_out}
+    papers: dict[Check, Sequence[Example]] = {
+        "labels": exam.labels,
+        "agreement": exam.held_out,
+        "gate_file": exam.gate_file,
+    }
     comparisons = []
     for check, examples in papers.items():
         if examples:

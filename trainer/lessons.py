@@ -56,15 +56,19 @@ class Lessons:
 
     def tokens(self) -> Tokens:
         tokens = tokenize(self.texts)
-        hidden = np.repeat(self.hidden, np.diff(tokens.offsets))
-        return tokens.without(find_carriers(tokens).tokens & hidden)
+        return tokens.hiding(find_carriers(tokens).tokens, self.hidden)
 
-    def by_member(self, anchor: Bundle, tokens: Tokens) -> dict[str, Floats]:
+    def accuracy(self, probs: Floats) -> float:
+        """The share of the lessons' weight that the likeliest classes get right."""
+        right = self.targets[np.arange(len(self)), probs.argmax(axis=1)]
+        return float(np.average(right, weights=self.weights))
+
+    def by_member(self, anchor: Bundle) -> dict[str, Floats]:
         """Each member's own opinion, tilted as far as the targets are from the anchor's vote.
 
         Taught the vote itself, the members would all drift towards it, even with nothing to learn.
         """
-        votes, vote = anchor.votes(anchor.vocabulary.encode(tokens)), anchor.manifest.vote
+        votes, vote = anchor.member_probs(self.texts, self.hidden), anchor.manifest.vote
         tilt = (self.targets / (vote.combine(votes) + 1e-9)) ** (1 / vote.sharpness)
         tilted = {name: (probs + 1e-6) * tilt for name, probs in votes.items()}
         return {name: odds / odds.sum(axis=1, keepdims=True) for name, odds in tilted.items()}

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -30,6 +31,7 @@ def refit(
     min_new: int,
     gate_file: Sequence[Example] = (),
     from_nothing: bool = False,
+    ensemble: Path | None = None,
 ) -> Verdict:
     """`examples` come newest first. `sample_stream` gives posts that have no label."""
     version = store.serving()
@@ -49,16 +51,18 @@ def refit(
 
     # Late, so that a trainer with nothing to do never pays for torch.
     from moodwire.trainer.candidate import fit_candidate
+    from moodwire.trainer.ensemble import Ensemble
 
+    mix = Ensemble.read(ensemble) if ensemble else None
     log.info("Refitting on %d auto-labelled posts and %d corrections.", len(auto), len(corrections))
     if afresh:
-        candidate, exam = fit_candidate(None, None, auto, (), corrections=corrections)
-        figures = gate.against_chance(candidate, exam)
+        candidate, exam = fit_candidate(None, None, auto, (), corrections=corrections, ensemble=mix)
+        figures = gate.against_chance(candidate, replace(exam, gate_file=gate_file))
         base_version = candidate.version
     else:
         base = serving if base_version == version else store.load(base_version)
         candidate, exam = fit_candidate(
-            serving, base, auto, sample_stream(), corrections=corrections
+            serving, base, auto, sample_stream(), corrections=corrections, ensemble=mix
         )
         figures = gate.compare(candidate, serving, base, replace(exam, gate_file=gate_file))
 
@@ -69,7 +73,7 @@ def refit(
         reason = "The serving model was changed or pinned while this one was being fitted."
         return Verdict("skipped", reason, store.load_serving().version, figures)
     verdict = Verdict("promoted", reason, candidate.version, figures)
-    store.publish(candidate.with_gate(verdict.stored() | {"base": base_version}))
+    store.publish(candidate.changed(gate=verdict.stored() | {"base": base_version}))
     return verdict
 
 

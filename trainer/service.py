@@ -78,6 +78,7 @@ class Trainer:
             min_new=self._settings.min_new,
             gate_file=self._gate_file,
             from_nothing=self._selection.from_nothing,
+            ensemble=self._selection.ensemble,
         )
         if capped := self._corpus.capped():
             cap = self._settings.author_cap

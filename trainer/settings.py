@@ -15,6 +15,8 @@ class Selection:
     """Learn only from posts tagged with this language, such as pt."""
     from_nothing: bool = False
     """Start from no model at all, instead of the starter."""
+    ensemble: Path | None = None
+    """A TOML file that names the members and their vote. By default, those of the model before."""
 
     def __post_init__(self) -> None:
         if self.country and not re.fullmatch(r"[A-Za-z]{2}", self.country):

@@ -13,6 +13,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from moodwire.models.errors import MoodwireError
 from moodwire.models.sentiment import CLASSES
+from moodwire.trainer.device import DEVICE, half_precision
 
 MAX_TOKENS = 96
 _MENTION = re.compile(r"@\w+")
@@ -52,10 +53,7 @@ class Teacher:
                 "config.json, or choose another model."
             )
         self._to_classes = np.eye(len(CLASSES), dtype=np.float32)[np.array(classes)]
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        # Without bfloat16 instructions the type is emulated, and far slower than float32.
-        self._half = self._device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-        self._model.to(self._device).eval()
+        self._model.to(DEVICE).eval()
 
     def fine_tune(
         self, texts: Sequence[str], labels: Sequence[int], *, rate: float, frozen_layers: int = 4
@@ -70,11 +68,11 @@ class Teacher:
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / 40, 1 - step / len(batches))
         )
-        targets = torch.tensor(labels, device=self._device)
+        targets = torch.tensor(labels, device=DEVICE)
         # Dropout stays off: a single pass cannot overfit, and drawing its masks is slow on a CPU.
         for index in np.random.default_rng(0).permutation(len(batches)):
             rows, inputs = batches[index]
-            with self._precision():
+            with half_precision():
                 loss = self._model(**inputs, labels=targets[rows]).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(free, 1.0)
@@ -89,7 +87,7 @@ class Teacher:
     def label(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """The probability of each class, one row a text."""
         probs = np.zeros((len(texts), len(CLASSES)), np.float32)
-        with torch.no_grad(), self._precision():
+        with torch.no_grad(), half_precision():
             for rows, inputs in self._batches(texts, 64):
                 outputs = self._model(**inputs).logits.float().softmax(-1)
                 probs[rows] = outputs.cpu().numpy() @ self._to_classes
@@ -98,7 +96,7 @@ class Teacher:
     def describe(self, words: Sequence[str]) -> NDArray[np.float32]:
         """The mean of the encoder's last layer for each word, read on its own."""
         vectors = np.zeros((len(words), self._model.config.hidden_size), np.float32)
-        with torch.no_grad(), self._precision():
+        with torch.no_grad(), half_precision():
             for rows, inputs in self._batches(words, 256):
                 states = self._model.base_model(**inputs).last_hidden_state.float()
                 mask = inputs["attention_mask"][..., None]
@@ -110,9 +108,6 @@ class Teacher:
         pieces = self._tokenizer.get_vocab()
         return [piece[1:] for piece in sorted(pieces, key=pieces.get) if piece.startswith("▁")]
 
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self._device, torch.bfloat16, enabled=self._half)
-
     def _batches(self, texts: Sequence[str], size: int) -> Iterator[tuple[NDArray[np.intp], Any]]:
         """Texts of like length together, so that little time goes on padding."""
         plain = [_URL.sub("http", _MENTION.sub("@user", html.unescape(text))) for text in texts]
@@ -121,4 +116,4 @@ class Teacher:
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             padded = self._tokenizer.pad({"input_ids": [ids[r] for r in rows]}, return_tensors="pt")
-            yield rows, padded.to(self._device)
+            yield rows, padded.to(DEVICE)

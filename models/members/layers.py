@@ -120,3 +120,11 @@ def _fill(folded: Folded) -> None:
         step = folded.steps[word] = largest / np.float32(32_000)
         for j in range(len(row)):
             folded.rows[word, j] = np.int32(np.rint(row[j] / step))
+
+
+@kernel
+def softmax_rows(logits: Floats) -> Floats:
+    """In place, for one row a text."""
+    for text in range(len(logits)):
+        softmax(logits, text)
+    return logits

@@ -1,36 +1,50 @@
-import random
-from collections import Counter
-from itertools import pairwise
+"""Every recipe behind the one member protocol, and each form held to the library that trains it."""
+
+import gzip
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from gensim.models import KeyedVectors
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
+from xgboost import XGBClassifier
 
 from moodwire.models.bundle import Bundle
 from moodwire.models.errors import MoodwireError
-from moodwire.models.manifest import Vote
-from moodwire.models.members import MEMBERS
-from moodwire.models.members.layers import COMMON_WORDS
+from moodwire.models.members.deep import Deep, Network, Shape, dropped
+from moodwire.models.ngrams import Ngrams
 from moodwire.models.sentiment import CLASSES
-from moodwire.models.tokens import tokenize
-from moodwire.models.vocabulary import STAND_INS, Vocabulary
-from moodwire.trainer.fit import fit
+from moodwire.models.tokens import tokens_of_words
+from moodwire.trainer.ensemble import Ensemble
+from moodwire.trainer.fit import assemble, fit
 from moodwire.trainer.lessons import Lessons, certain
-from moodwire.trainer.recipes import linear, words
-from moodwire.trainer.recipes.networks import NETWORKS, VECTOR_SIZE, Networks
-from moodwire.trainer.recipes.vote import fit_vote
+from moodwire.trainer.recipes.catalogue import RECIPES
+from moodwire.trainer.recipes.core.together import CORE
+from moodwire.trainer.recipes.ngrams import matrix_of
+from moodwire.trainer.recipes.recipe import Material, no_words
+from moodwire.trainer.recipes.vectors import word_vectors
 
-FILLERS = ["the", "bus", "was", "today", "my", "lunch", "so", "電車が", "#citylife", "!"]
-
-
-def invented(cues, count=600):
-    rng = random.Random(0)
-    labels = [rng.choice(CLASSES) for _ in range(count)]
-    texts = [
-        " ".join(rng.sample([*rng.sample(FILLERS, 4), cues[CLASSES.index(label)]], 5))
-        for label in labels
-    ]
-    return Lessons.of(texts, certain(labels))
+POLAR = ("negative", "positive")
+SMALL = {
+    "xgboost": {"trees": 30, "rate": 0.5},
+    "mlp": {"hidden": 32, "epochs": 8, "rate": 0.02},
+    "deep-cnn": {"filters": [32, 16], "length": 16, "hidden": 32, "rate": 0.003, "epochs": 6},
+    "kim-cnn": {"filters": [16], "length": 16, "rate": 0.005, "epochs": 5},
+    "deep-lstm": {"units": 16, "rate": 0.01, "epochs": 5},
+    # The invented words of mood all stand in the same contexts, so their vectors hardly differ.
+    "word2vec-maxent": {"pooling": "sum", "c": 1e4},
+    "word2vec-svm": {"c": 1e6},
+    "cnn-svm": {"network": "base"},
+    "word-counts": {"positive": "good.txt", "negative": "bad.txt"},
+}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,87 +52,169 @@ def _one_thread():
     torch.set_num_threads(1)
 
 
-@pytest.fixture(scope="module")
-def lessons():
-    return invented(["awful", "scheduled", "lovely"])
+def taught(write, moods, each=120):
+    labels = [mood for mood in moods for _ in range(each)]
+    return Lessons.of([text for mood in moods for text in write.texts(mood, each)], certain(labels))
 
 
-@pytest.fixture(scope="module")
-def bundle(lessons):
-    return fit(lessons, None)
+def noisy(write, moods):
+    """With a third of the labels drawn anew, so that trees grow deep and no probability is 1."""
+    lessons, random = taught(write, moods), np.random.default_rng(0)
+    changed = random.random((len(lessons), 1)) < 1 / 3
+    return Lessons.of(
+        lessons.texts, np.where(changed, random.permutation(lessons.targets), lessons.targets)
+    )
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_a_kernel_gives_what_torch_gives_for_common_and_rare_words(name):
-    rng = np.random.default_rng(0)
-    known = [
-        *STAND_INS,
-        *(f"w{n:b}".replace("0", "ab").replace("1", "cd") for n in range(COMMON_WORDS + 500)),
-    ]
-    vectors = rng.normal(size=(len(known), VECTOR_SIZE)).astype(np.float32)
-    vocabulary = Vocabulary.of(known, np.ones(len(known), bool), vectors)
-    texts = [" ".join(rng.choice(known[7:300] + known[-300:], size)) for size in (1, 2, 3, 9, 200)]
-    batch = vocabulary.encode(tokenize(texts))
-    assert batch.ids.min() < COMMON_WORDS < batch.ids.max()
-    networks = Networks(vectors, None, seed=0)
-    with torch.no_grad():
-        networks.networks[name].out.weight *= 5
-        inputs = torch.from_numpy(vocabulary.vectors()[batch.ids])
-        logits = [networks.networks[name](inputs[None, a:b]) for a, b in pairwise(batch.offsets)]
-    served = MEMBERS[name](networks.arrays()[name], vocabulary).probs(batch)
-    np.testing.assert_allclose(served, torch.cat(logits).softmax(1), atol=2e-4)
+def trained(lessons, name, folder):
+    (folder / "good.txt").write_text(
+        "; a comment\ngreat\nlovely\nwonderful\namazing\nbrilliant\ngood"
+    )
+    (folder / "bad.txt").write_text("awful\r\nterrible\r\nhorrible\r\nsad\r\ndisgusting\r\nbad\r\n")
+    members = {"base": {"recipe": "kim-cnn", **SMALL["kim-cnn"]}} if name == "cnn-svm" else {}
+    ensemble = Ensemble.of({"members": members | {name: SMALL.get(name, {})}}, folder)
+    return fit(lessons, None, ensemble=ensemble)
 
 
-def test_the_linear_kernels_give_what_scikit_learn_gives(lessons, bundle):
-    vocabulary = bundle.vocabulary
-    batch = vocabulary.encode(tokenize([*lessons.texts[:50], "lovelyish awful awful", ""]))
-
-    model, idf = linear.fit_tfidf(lessons.tokens(), lessons.targets, lessons.weights, None, 0.1, 0)
-    served = MEMBERS["tfidf"](linear.tfidf_arrays(model, idf), vocabulary).probs(batch)
-    expected = model.predict_proba(linear.tfidf_matrix(batch.tokens, idf))
-    np.testing.assert_allclose(served, expected, atol=0.01)  # weights are stored in one byte
-
-    means = linear.mean_vectors(batch, vocabulary.vectors())
-    model = linear.fit_word2vec(means[:50], lessons.targets[:50], lessons.weights[:50], 0)
-    served = MEMBERS["word2vec"](linear.word2vec_arrays(model), vocabulary).probs(batch)
-    np.testing.assert_allclose(served, model.predict_proba(means), atol=1e-5)
+def served(fitted, texts):
+    return assemble({"it": fitted}, no_words(), 0).probs(texts)
 
 
-@pytest.mark.parametrize("name", MEMBERS)
-def test_every_member_learns_is_saved_and_learns_new_words(bundle, name):
-    saved = Bundle.from_bytes(bundle.to_bytes())
-    old = ["my lunch was awful", "my lunch was scheduled", "my lunch was lovely"]
-    assert saved.member_probs(old)[name].argmax(axis=1).tolist() == [0, 1, 2]
+@pytest.mark.parametrize("moods", [POLAR, CLASSES], ids=["two", "three"])
+@pytest.mark.parametrize("name", [*RECIPES, *CORE])
+def test_every_recipe_is_fitted_saved_loaded_and_scores(name, moods, write, tmp_path):
+    bundle = trained(taught(write, moods), name, tmp_path)
+    loaded, exam = Bundle.from_bytes(bundle.to_bytes()), taught(write, moods, 30)
+    probs = loaded.member_probs(exam.texts)[name]
+    np.testing.assert_array_equal(probs, bundle.member_probs(exam.texts)[name])
+    np.testing.assert_allclose(probs.sum(axis=1), 1, atol=1e-4)
+    assert exam.accuracy(probs) > (0.66 if name == "word-counts" else 0.9)
 
-    tuned = fit(invented(["grotty", "listed", "ace"]), saved)
-    new = ["my lunch was grotty", "my lunch was listed", "my lunch was ace"]
-    assert tuned.member_probs(new)[name].argmax(axis=1).tolist() == [0, 1, 2]
-    assert tuned.manifest.parent == bundle.version
-    assert {"ace", "lovely"} <= set(tuned.vocabulary.words())
-
-
-def test_hidden_carriers_never_reach_a_recipe():
-    lessons = Lessons.of(["a :) b", "c :)"], certain(["positive"] * 2), hidden=[True, False])
-    assert lessons.tokens().strings() == ["a", "b", "c", ":)"]
-    assert lessons.tokens().offsets.tolist() == [0, 2, 4]
-
-
-def test_lessons_without_words_are_refused():
-    with pytest.raises(MoodwireError, match="nothing to learn"):
-        fit(Lessons.of([":)"], certain(["positive"]), hidden=True), None)
+    odd = ["", "🙂", "qzxv", "\ud83d", "電車", "so good " * 300]
+    together = loaded.score([*odd, *exam.texts])
+    assert [each.label for each in together[:3:2]] == ["unknown", "unknown"]
+    for text, beside in zip([*odd, *exam.texts[:3]], together, strict=False):
+        assert loaded.score([text])[0].score == pytest.approx(beside.score, abs=2e-4)
+    assert loaded.score([]) == []
+    assert name in loaded.explain(exam.texts[0]).members
 
 
-def test_a_full_vocabulary_drops_its_last_unused_words_for_new_ones(monkeypatch):
-    old = [*STAND_INS, "common", "unused", "rare"]
-    start = Vocabulary.of(old, np.ones(len(old), bool), np.ones((len(old), 8), np.float32))
-    monkeypatch.setattr(words, "MOST_WORDS", len(old))
-    known, _ = words.choose_words(Counter(new=5, rare=1, once=1), 5, start)
-    assert known == [*STAND_INS, "common", "rare", "new"]
+def test_the_manuals_new_recipe_works(write, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "ensembles.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], found := {})
+    monkeypatch.setitem(RECIPES, "ridge", found["Ridge"])
+    for moods in (POLAR, CLASSES):
+        exam, bundle = taught(write, moods, 30), trained(taught(write, moods), "ridge", tmp_path)
+        assert exam.accuracy(bundle.probs(exam.texts)) > 0.9
 
 
-def test_the_vote_favours_the_member_that_is_right(lessons):
-    right = 0.7 * lessons.targets + 0.1
-    members = {"right": right, "wrong": np.roll(right, 1, axis=1)}
-    vote = fit_vote(members, lessons.targets, lessons.weights, Vote({"right": 2, "wrong": 2}))
-    assert vote.weights == pytest.approx({"right": 5, "wrong": 1})
-    assert vote.sharpness > 1
+@pytest.mark.parametrize("moods", [POLAR, ("neutral", "positive"), CLASSES])
+@pytest.mark.parametrize("values", ["presence", "tfidf"])
+@pytest.mark.parametrize(
+    ("name", "settings", "model"),
+    [
+        ("naive-bayes", {}, MultinomialNB()),
+        ("maxent", {}, LogisticRegression(max_iter=500)),
+        ("decision-tree", {}, DecisionTreeClassifier(max_depth=25, random_state=0)),
+        ("random-forest", {}, RandomForestClassifier(10, random_state=0)),
+        (
+            "xgboost",
+            {"trees": 8},
+            XGBClassifier(
+                n_estimators=8, max_depth=25, eta=0.1, tree_method="exact", base_score=0.5
+            ),
+        ),
+    ],
+)
+def test_a_form_gives_what_its_library_gives(name, settings, model, values, moods, write):
+    material = Material(noisy(write, moods))
+    fitted = RECIPES[name](values=values, **settings).fit(material)
+    ngrams, exam = Ngrams.load(fitted.arrays), Material(taught(write, moods, 40))
+    classes, labels = np.unique(material.labels, return_inverse=True)
+    model = clone(model).fit(
+        matrix_of(ngrams, material.tokens("moodwire")), labels, sample_weight=material.weights
+    )
+    expected = model.predict_proba(matrix_of(ngrams, exam.tokens("moodwire")))
+    np.testing.assert_allclose(served(fitted, exam.lessons.texts)[:, classes], expected, atol=1e-4)
+
+
+def test_tfidf_rows_are_scikit_learns(write):
+    material = Material(taught(write, POLAR))
+    fitted = RECIPES["maxent"](values="tfidf", n=3, features=100_000).fit(material)
+    ours = matrix_of(Ngrams.load(fitted.arrays), material.tokens("moodwire"))
+    vectorizer = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 3), sublinear_tf=True)
+    theirs = vectorizer.fit_transform(material.lessons.texts)
+    assert ours.shape == theirs.shape
+    np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("features", "kept"), [((5, 7), 12), (9, 9)])
+def test_only_the_commonest_ngrams_are_kept(features, kept, write):
+    fitted = RECIPES["naive-bayes"](features=features).fit(Material(taught(write, POLAR)))
+    assert len(fitted.arrays["keys"]) == kept
+    assert tokens_of_words([["was"]]).keys[0] in fitted.arrays["keys"]
+
+
+@pytest.mark.parametrize(
+    "body", [{"filters": (6, 5, 4), "flatten": True}, {"filters": (4,), "widths": (2, 3, 5)}]
+)
+def test_convolutions_equal_torchs_own_on_padded_texts(body):
+    torch.manual_seed(0)
+    sizes = {"length": 12, "dimensions": 7, "hidden": 3, "input_dropout": 0, "dropout": 0}
+    shape = Shape(normalization="moodwire", **sizes, **body)
+    ours, vectors = Network(shape).body, torch.randn(20, 7)
+    vectors[0] = 0
+    ids = torch.randint(1, 20, (13, 12)) * (torch.arange(12) < torch.arange(13)[:, None])
+    values = vectors[ids].transpose(1, 2)
+    for layer in ours.layers:
+        length, outputs = values.shape[2] - max(shape.widths) + 1, []
+        for each, width in zip(layer, shape.widths, strict=True):
+            weights = each.weight.unflatten(1, (width, -1)).transpose(1, 2)
+            outputs.append(nn.functional.conv1d(values, weights, each.bias)[..., :length])
+        values = torch.cat(outputs, 1).relu()
+    expected = values.transpose(1, 2).flatten(1) if shape.flatten else values.amax(2)
+    torch.testing.assert_close(ours(vectors, ids), expected)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    kept = dropped(torch.ones(999, 201), 0.4, training=True)
+    assert (kept == 0).float().mean() == pytest.approx(0.4, abs=0.01)
+    assert kept.mean() == pytest.approx(1, abs=0.01)
+
+
+def test_a_tie_of_word_counts_is_positive(write, tmp_path):
+    bundle = trained(taught(write, POLAR, 5), "word-counts", tmp_path)
+    texts = ["great but awful", "bad bad good", "comment", "the bus"]
+    assert bundle.probs(texts).argmax(axis=1).tolist() == [2, 0, 2, 2]
+
+
+@pytest.mark.parametrize("name", ["glove.txt", "glove.txt.gz", "word2vec.txt", "word2vec.bin"])
+def test_embeddings_start_from_a_file_and_static_ones_stay(name, write, tmp_path):
+    given, file = KeyedVectors(3), tmp_path / name
+    given.add_vectors(["elsewhere", "awful"], np.array([[9, 9, 9], [1, -0.5, 0.25]], np.float32))
+    given.save_word2vec_format(str(file), binary=".bin" in name, write_header="glove" not in name)
+    assert name[-2:] != "gz" or gzip.decompress(file.read_bytes())
+    for embeddings, stays in (("static", True), ("non-static", False)):
+        recipe = RECIPES["deep-lstm"](vectors=file, embeddings=embeddings, units=4, rate=0.05)
+        member = Deep(recipe.fit(Material(taught(write, POLAR, 40))).arrays, no_words())
+        row = 2 + member.keys.searchsorted(tokens_of_words([["awful"]]).keys[0])
+        assert np.allclose(member.vectors[row], [1, -0.5, 0.25], atol=0.005) == stays
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not a GloVe"),
+        (b"text,label\nfine,1\n", "not a GloVe|none of the posts"),
+        (b"was 1 2\nthe 1\nbus 1 2 3\n", "not a GloVe"),
+        (b"2 3\nwas \xff\xfe\x00\x01", "not a GloVe"),
+        (b"elsewhere 1 2\n", "none of the posts' words"),
+    ],
+)
+def test_a_wrong_file_of_vectors_is_named(content, cause, write, tmp_path):
+    (tmp_path / "vectors.txt").write_bytes(content)
+    material = Material(taught(write, POLAR, 5))
+    keys = np.unique(material.tokens("moodwire").keys)
+    with pytest.raises(MoodwireError, match=f"vectors.txt.*({cause})"):
+        word_vectors(material, "moodwire", keys, tmp_path / "vectors.txt")

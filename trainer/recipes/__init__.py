@@ -1,1 +1,1 @@
-"""Recipes: how each member is trained, and written out as the arrays that its kernel reads."""
+"""Recipes: how each member is trained, and written out as the arrays that its form reads."""

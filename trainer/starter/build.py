@@ -5,9 +5,10 @@ from pathlib import Path
 import msgspec
 
 from moodwire.models.bundle import Bundle
-from moodwire.trainer.fit import Pace, fit
+from moodwire.trainer.fit import fit
 from moodwire.trainer.lessons import Lessons
-from moodwire.trainer.recipes.words import Encoder
+from moodwire.trainer.recipes.core.together import Pace
+from moodwire.trainer.recipes.core.words import Encoder
 from moodwire.trainer.starter import syllabus
 from moodwire.trainer.starter.grades import fit_strong
 from moodwire.trainer.starter.languages import familiar_words

@@ -1,6 +1,5 @@
 """Builds the carrier table from the Emoji Sentiment Ranking and the human-labelled train splits."""
 
-import csv
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from moodwire.models.carriers import Carrier
 from moodwire.models.sentiment import CLASSES
 from moodwire.models.tokens import tokenize
+from moodwire.trainer.papers.ranking import read_ranking
 from moodwire.trainer.starter.data import TRAIN_SPLITS, read_split
 
 HEADER = """\
@@ -64,14 +64,12 @@ def write_carriers(table: list[Carrier], path: Path) -> None:
 
 def _ranked(data: Path) -> dict[str, float]:
     scores = {}
-    with (data / "lexicons" / "Emoji_Sentiment_Data_v1.0.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            posts = int(row["Occurrences"])
-            score = (int(row["Positive"]) - int(row["Negative"])) / (posts + 3)
-            feeling = row["Unicode block"] == "Emoticons" or "HEART" in row["Unicode name"]
-            clear = posts >= LEAST_OCCURRENCES and not NEGATIVE_BELOW <= score <= POSITIVE_ABOVE
-            if feeling and clear and row["Emoji"] not in LEFT_OUT:
-                scores[row["Emoji"]] = score
+    for row, score in read_ranking(data):
+        feeling = row["Unicode block"] == "Emoticons" or "HEART" in row["Unicode name"]
+        common = int(row["Occurrences"]) >= LEAST_OCCURRENCES
+        clear = common and not NEGATIVE_BELOW <= score <= POSITIVE_ABOVE
+        if feeling and clear and row["Emoji"] not in LEFT_OUT:
+            scores[row["Emoji"]] = score
     return scores
 
 

@@ -11,7 +11,7 @@ from moodwire.models.carriers import auto_labels, carriers
 from moodwire.models.sentiment import NEUTRAL
 from moodwire.models.tokens import WORD, fingerprints, tokenize
 from moodwire.trainer.lessons import Lessons, certain
-from moodwire.trainer.recipes.words import LONGEST_WORD
+from moodwire.trainer.recipes.core.words import LONGEST_WORD
 from moodwire.trainer.starter.data import (
     TRAIN_SPLITS,
     VALIDATION_SPLITS,

@@ -1,0 +1,1 @@
+"""The two papers that Moodwire grew from, reproduced: `moodwire reproduce`."""

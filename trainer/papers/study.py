@@ -1,0 +1,162 @@
+"""A whole reproduction, in order: method A, its labellings, method B, and Moodwire's members."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from moodwire.models import load
+from moodwire.models.bundle import Bundle
+from moodwire.models.errors import MoodwireError
+from moodwire.trainer.ensemble import Ensemble, Plan
+from moodwire.trainer.fit import assemble, fit
+from moodwire.trainer.papers.corpus import describe
+from moodwire.trainer.papers.data import Posts, Split
+from moodwire.trainer.papers.lab import Lab, Outcome
+from moodwire.trainer.papers.methods import Method, methods
+from moodwire.trainer.papers.results import Marks, Results, Section
+from moodwire.trainer.papers.settings import Labelling, Sources
+from moodwire.trainer.recipes.core.together import CORE
+from moodwire.trainer.recipes.recipe import members_of
+from moodwire.trainer.recipes.vote import even_vote, fit_vote
+
+OWN_ENSEMBLE = {"members": {name: {} for name in CORE}, "core": {"epochs": 2}}
+# Of method B's training posts, this share weighs the vote of Moodwire's members.
+VOTE_SHARE = 1 / 72
+LABELLINGS_MODEL = "tfidf-maxent"
+TIMED_POSTS = 2000
+
+log = logging.getLogger(__name__)
+
+
+def reproduce(sources: Sources, posts: Posts, folder: Path, *, quick: bool) -> Results:
+    """`folder` keeps the trained models."""
+    labellings = posts.labellings()
+    labelling = sources.labelling or labellings[0]
+    if labelling not in labellings:
+        raise MoodwireError(
+            f"--labelling {labelling} needs raw posts in {sources.data / 'raw'} and no --train; "
+            "`ranking` also needs the Emoji Sentiment Ranking in lexicons/."
+        )
+    a, b = methods()["a"], methods()["b"]
+    splits = {each: posts.method_a(each) for each in labellings}
+    lab_a, lab_b = Lab("a", splits[labelling], folder), Lab("b", posts.method_b(), folder)
+
+    def plans(method: Method, lab: Lab) -> dict[str, Plan]:
+        vectors = sources.vectors or lab.vectors(method.normalization)
+        return method.plans(sources.data, vectors, quick=quick)
+
+    plans_a = plans(a, lab_a)
+    return Results(
+        quick=quick,
+        train_files=[path.name for path in posts.train_files],
+        test_files=[path.name for path in posts.test_files],
+        vectors=sources.vectors.name if sources.vectors else None,
+        labelling=labelling,
+        a=_method("A", a, plans_a, lab_a),
+        labellings=_labellings(splits, plans_a[LABELLINGS_MODEL], folder),
+        b=_method("B", b, plans(b, lab_b), lab_b),
+        own=_own(lab_b.split, folder, b.published["majority-of-five"]),
+        corpus=describe(lab_b.split.train, lab_b.material.tokens(b.normalization)),
+    )
+
+
+def _method(title: str, method: Method, plans: dict[str, Plan], lab: Lab) -> Section:
+    marks, split = Marks(title, method.published), lab.split
+    outcomes: dict[str, Outcome] = {}
+    for number, (name, plan) in enumerate(plans.items(), 1):
+        log.info("Method %s, model %d of %d: %s.", title, number, len(plans), name)
+        outcomes[name] = lab.member(name, plan)
+        _mark(marks, name, name, outcomes[name], split)
+
+    def on_validation(name: str) -> float:
+        return split.validation.accuracy(outcomes[name].validation[name])
+
+    voters = [max(some, key=on_validation) if some[1:] else some[0] for some in method.voters]
+    bundles = [load(outcomes[name].file) for name in voters]
+    members = {name: each for bundle in bundles for name, each in members_of(bundle).items()}
+    validation = {name: outcomes[name].validation[name] for name in voters}
+    for name, kind in method.votes.items():
+        vote = fit_vote(kind, validation, split.validation, even_vote(voters, kind))
+        bundle = assemble(members, bundles[0].vocabulary, len(split.train), vote)
+        marks.add(
+            name,
+            vote.combine({voter: outcomes[voter].test[voter] for voter in voters}),
+            split.test,
+            posts=max(row.posts for row in marks.rows(voters)),
+            seconds=sum(row.training_seconds for row in marks.rows(voters)),
+            microseconds=_cost(bundle, split.train.texts),
+        )
+        marks.contest(name, vote.weights)
+    return marks.section()
+
+
+def _labellings(splits: dict[Labelling, Split], plan: Plan, folder: Path) -> Section:
+    marks = Marks("A labellings", {})
+    for labelling, split in splits.items():
+        log.info("Method A, labelled by: %s.", labelling)
+        outcome = Lab("a", split, folder).member(LABELLINGS_MODEL, plan)
+        _mark(marks, labelling, LABELLINGS_MODEL, outcome, split)
+    return marks.section()
+
+
+def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
+    log.info("Moodwire's own members, on method B's posts.")
+    rows, cut = np.arange(len(split_b.train)), round(len(split_b.train) * VOTE_SHARE)
+    split = Split(split_b.train.take(rows[cut:]), split_b.train.take(rows[:cut]), split_b.test)
+
+    def train() -> tuple[Bundle, str]:
+        ensemble = Ensemble.of(OWN_ENSEMBLE)
+        return fit(split.train, None, ensemble=ensemble, held_out=split.validation), ""
+
+    outcome = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
+    bundle, marks = load(outcome.file), Marks("Moodwire", {"ensemble": to_beat})
+    vote = bundle.manifest.vote
+    for name in CORE:
+        alone = assemble({name: members_of(bundle)[name]}, bundle.vocabulary, 0)
+        cost = _cost(alone, split.train.texts)
+        marks.add(
+            name,
+            outcome.test[name],
+            split.test,
+            posts=len(split.train),
+            seconds=outcome.seconds,
+            microseconds=cost,
+        )
+    marks.add(
+        "ensemble",
+        vote.combine(outcome.test),
+        split.test,
+        posts=len(split_b.train),
+        seconds=outcome.seconds,
+        microseconds=_cost(bundle, split.train.texts),
+        bundle=outcome.file.name,
+    )
+    marks.contest("ensemble", vote.weights)
+    return marks.section()
+
+
+def _mark(marks: Marks, title: str, member: str, outcome: Outcome, split: Split) -> None:
+    bundle = load(outcome.file)
+    row = marks.add(
+        title,
+        outcome.test[member],
+        split.test,
+        posts=bundle.manifest.posts,
+        seconds=outcome.seconds,
+        microseconds=_cost(bundle, split.train.texts),
+        tuned=outcome.tuned,
+        bundle=outcome.file.name,
+    )
+    log.info("  %.2f%% right.", 100 * row.accuracy)
+
+
+def _cost(bundle: Bundle, texts: Sequence[str]) -> float:
+    """CPU microseconds a post, from text to probabilities."""
+    texts = texts[:TIMED_POSTS]
+    bundle.probs(texts[:10])
+    started = time.process_time()
+    bundle.probs(texts)
+    return 1e6 * (time.process_time() - started) / len(texts)
