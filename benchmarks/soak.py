@@ -153,6 +153,8 @@ def soak(
         memory["redis"].append(track.redis.info("memory")["used_memory"] / 1e6)
         if (latest := store.last_refit()) and latest != refit:
             refit = latest
+            if refit["outcome"] == "failed":
+                raise rig.failure_of(trainer)
             refits[refit["outcome"] if refit["figures"] else "not_fitted"] += 1
             swap(store, tick)
             write_watches(workspace.home / "watches.toml", tick)
