@@ -64,7 +64,8 @@ class Pipeline:
         (port,) = free_ports(1)
         log = self.workspace.home / f"worker-{port}.log"
         worker = self.moodwire.start("worker", "--port", port, *arguments, log=log)
-        worker.get = lambda path, **headers: get(f"http://127.0.0.1:{port}{path}", headers)
+        worker.url = f"http://127.0.0.1:{port}"
+        worker.get = lambda path, **headers: get(worker.url + path, headers)
         worker.metric = lambda name: metric(worker.get("/metrics")[1], name)
         return worker
 
