@@ -46,6 +46,7 @@ SUITE = {
     ],
     f"feed {SAMPLE} {ENGLISH.split()[0]} --json": [
         ("`feed`: workers kept busy", "*.workers_kept_busy", "≥ 3"),
+        ("The same, by its busiest thread", "*.workers_given_free_cores", "≥ 3"),
     ],
     f"page {SAMPLE} --json": [
         ("Live page and `/metrics`, 100 watches: ms", "100_watches.*.again_ms", "≤ 200"),

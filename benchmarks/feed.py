@@ -4,8 +4,10 @@
 
 Each file's posts are repeated to make JSON Lines of two sizes, and the first file's also make CSV.
 Rates leave out the start, which is timed on one record. A real worker then reads what was fed, and
-`workers_kept_busy` is the feed's posts a second over that worker's posts per CPU-second. The
-baseline is a bare loop from lines to the same Kafka client, which can neither resume nor read CSV.
+`workers_kept_busy` is the feed's posts a second over that worker's posts per CPU-second. The feed's
+threads share this machine with the broker, so `workers_given_free_cores` is the same for its
+busiest thread alone. The baseline is a bare loop from lines to the same Kafka client, which can
+neither resume nor read CSV.
 """
 
 import argparse
@@ -13,9 +15,10 @@ import csv
 import resource
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 from confluent_kafka import Producer
@@ -25,7 +28,7 @@ from moodwire.cli.local.process import free_ports
 from moodwire.stream.posts import Post
 from moodwire.stream.topics import create_topics
 
-# Rows are about this many times quicker to make and smaller to keep than whole tweets.
+# Rows go faster than whole tweets, so it takes more of them to time.
 ROWS_A_TWEET = 3
 WORKER_POSTS = 60_000
 
@@ -43,19 +46,29 @@ def write_rows(path: Path, posts: Sequence[Post], count: int) -> None:
         table.writerows(islice(cycle(rows), count))
 
 
-def feed(track: rig.Track, path: Path) -> tuple[float, float, int]:
-    """Seconds, CPU seconds and peak megabytes."""
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    busiest_thread_seconds: float
+    peak_mb: int
+
+
+def feed(track: rig.Track, path: Path) -> Run:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    start, peak = time.perf_counter(), 0
+    start, peak, threads = time.perf_counter(), 0, dict[int, float]()
     with track.start("feed", path, "--again") as child:
         process = psutil.Process(child.process.pid)
         while child.process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+                threads |= {number: user + system for number, user, system in process.threads()}
+            time.sleep(0.02)
         seconds = time.perf_counter() - start
         if child.process.returncode:
             raise rig.failure_of(child)
-    return seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, peak // 10**6
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    del threads[process.pid]  # The first thread only starts the others.
+    return Run(seconds, cpu, max(threads.values()), peak // 10**6)
 
 
 def bare_loop(track: rig.Track, path: Path) -> dict[str, int]:
@@ -106,17 +119,19 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
                 else:
                     write_lines(path, records, size)
                 runs[size] = feed(track, path)
-            start, start_cpu, _ = runs.pop(1)
+            start, worker = runs.pop(1), worker_rate(track, sum(sizes))
             case: dict[str, Any] = {
-                f"{size}_posts": rates(size, seconds - start, cpu - start_cpu) | {"peak_mb": peak}
-                for size, (seconds, cpu, peak) in runs.items()
+                f"{size}_posts": {"peak_mb": run.peak_mb}
+                | rates(size, run.seconds - start.seconds, run.cpu_seconds - start.cpu_seconds)
+                for size, run in runs.items()
             }
-            worker = worker_rate(track, sum(sizes))
+            large, work = runs[sizes[-1]], sizes[-1] / worker
             case |= {
-                "start_seconds": round(start, 2),
+                "start_seconds": round(start.seconds, 2),
                 "bytes_a_post": path.stat().st_size // sizes[-1],
                 "worker_posts_per_cpu_second": worker,
-                "workers_kept_busy": round(sizes[-1] / (runs[sizes[-1]][0] - start) / worker, 1),
+                "workers_kept_busy": round(work / (large.seconds - start.seconds), 1),
+                "workers_given_free_cores": round(work / large.busiest_thread_seconds, 1),
             }
             if form == "jsonl":
                 case["baseline"] = bare_loop(track, path)

@@ -156,4 +156,7 @@ class ResumableSink(Sink):
             "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
             "message.timeout.ms": TRANSACTION_SECONDS * 1000,
             "retry.backoff.ms": 20,
+            # Nobody can read a record before its commit, so full batches delay nothing.
+            "linger.ms": 100,
+            "sticky.partitioning.linger.ms": 10,
         }
