@@ -17,7 +17,7 @@ from moodwire.stream.producer import Producer
 from moodwire.stream.rebuild import Rebuild
 from moodwire.stream.scorer import Scorer
 from moodwire.stream.step import AHEAD_SECONDS, Raw
-from moodwire.stream.topics import Topics
+from moodwire.stream.topics import TopicChanged, Topics
 from moodwire.stream.totals.layout import Mark
 from moodwire.stream.totals.ledger import Ledger
 from moodwire.stream.workspace import Workspace
@@ -83,9 +83,9 @@ class Batches:
     async def check_topic(self) -> None:
         asked_at = time.monotonic()
         if await asyncio.to_thread(self.topics.incarnation) != self.ledger.incarnation:
-            raise MoodwireError(
+            raise TopicChanged(
                 f"The topic {self.workspace.topic('raw')} was deleted and made again. "
-                "Start the worker again, and it will read the new one from its beginning."
+                "Whatever the old one held unread is lost."
             )
         self._topic_seen_at = max(self._topic_seen_at, asked_at)
 
@@ -138,7 +138,7 @@ class Batches:
             raise MoodwireError(
                 f"Kafka has lost records: partition {partition} of {self.workspace.topic('raw')} "
                 f"ends at offset {held.stop}, but is counted up to {mark}. New records below that "
-                "would be skipped. Delete the topic, and the worker will make it again."
+                "would be skipped. Delete the topic, and a worker will make it again."
             )
         if (expired := min(held.start, first) - mark) > 0:
             self.metrics.expired.inc(expired)

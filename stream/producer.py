@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.partitioner import by_partition
+from moodwire.stream.topics import TopicChanged
 from moodwire.stream.workspace import Topic, Workspace
 
 BATCH_BYTES = 512 << 10
@@ -73,6 +74,11 @@ class Producer:
                 await asyncio.gather(*sends)
         except TimeoutError:
             raise MoodwireError(f"Kafka took no output for {self._patience:g} s.") from None
+        except MessageSizeTooLargeError:
+            raise TopicChanged(
+                f"Kafka refused an output of at most {self.record_limit} bytes as too large. "
+                "The worker must be able to read its topics' max.message.bytes."
+            ) from None
         except KafkaError as error:
             raise MoodwireError(f"Kafka refused the worker's output: {error}.") from None
 

@@ -37,6 +37,10 @@ def create_topics(
     Topics(connection, workspace).create(settings, retention)
 
 
+class TopicChanged(MoodwireError):
+    """A topic is no longer as the worker found it."""
+
+
 class Topics:
     """Every method waits for the brokers, and raises MoodwireError if they do not answer."""
 

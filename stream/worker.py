@@ -7,7 +7,7 @@ import signal
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
@@ -31,7 +31,7 @@ from moodwire.stream.producer import Producer
 from moodwire.stream.regional import RegionsPublisher
 from moodwire.stream.scorer import UNSCORABLE, Scorer
 from moodwire.stream.settings import Retention, TopicSettings, TotalsSettings, WorkerSettings
-from moodwire.stream.topics import Topics
+from moodwire.stream.topics import TopicChanged, Topics
 from moodwire.stream.totals.examples import Sampler
 from moodwire.stream.totals.ledger import Ledger
 from moodwire.stream.totals.reader import Totals
@@ -42,6 +42,7 @@ CAUSES = (*get_args(Cause), OUTPUT_TOO_LARGE, UNSCORABLE)
 # With a second each for the web server, the producer and the threads, a stop takes under ten.
 DRAIN_SECONDS = 6
 AUDIT_SECONDS = 2
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,18 @@ class Setup:
     worker: WorkerSettings
 
 
+@dataclass(frozen=True)
+class _Shift:
+    """The parts that are made for one raw topic and one size limit."""
+
+    driver: Driver
+    batches: Batches
+    publisher: RegionsPublisher
+
+    def stalled_for(self) -> float:
+        return time.monotonic() - max(self.driver.moved_at(), self.batches.rebuilt_at)
+
+
 class Worker:
     def __init__(self, setup: Setup) -> None:
         """Does the slow part of starting, with no event loop to hold up."""
@@ -68,51 +81,60 @@ class Worker:
         self._topics = Topics(setup.connection, setup.workspace)
         self._topics.create(setup.topics, setup.retention)
         self._heard = dict.fromkeys(("Kafka", "Redis"), time.monotonic())
+        self._thread = ThreadPoolExecutor(1, "score")
+        self._stop = asyncio.Event()
+        self._shift: _Shift | None = None
         by_partition([b"load the compiled code now"], 2)
 
     async def run(self) -> None:
         setup = self._setup
-        async with AsyncExitStack() as stack:
-            redis = setup.connection.async_redis_client(socket_timeout=SILENT_SECONDS)
-            await stack.enter_async_context(redis)
-            limit, patience = self._topics.output_limit(), setup.worker.patience
-            producer = Producer(setup.connection, setup.workspace, limit, patience)
-            await stack.enter_async_context(producer)
-            incarnation = self._topics.incarnation()
-            ledger = Ledger(redis, setup.workspace, incarnation, setup.totals, setup.retention)
-            self._batches = await self._make_batches(ledger, producer)
-            self._driver = Driver(
-                setup.connection, setup.workspace, incarnation, self._batches.handle
+        redis = setup.connection.async_redis_client(socket_timeout=SILENT_SECONDS)
+        async with redis, serving(setup.worker, self._routes(redis)):
+            found = await self._look_at_topics()
+            while not self._stop.is_set():
+                try:
+                    await self._work_on(redis, *found)
+                except TopicChanged as change:
+                    if found == (found := await self._look_at_topics()):
+                        raise
+                    log.error("%s Starting anew.", change)
+
+    async def _look_at_topics(self) -> tuple[str, int]:
+        def look() -> tuple[str, int]:
+            return self._topics.incarnation(), self._topics.output_limit()
+
+        return await patiently(lambda: asyncio.to_thread(look), self._setup.worker.patience)
+
+    async def _work_on(self, redis: Redis, incarnation: str, limit: int) -> None:
+        setup, patience = self._setup, self._setup.worker.patience
+        ledger = Ledger(redis, setup.workspace, incarnation, setup.totals, setup.retention)
+        await patiently(ledger.refuse_eviction, patience)
+        async with Producer(setup.connection, setup.workspace, limit, patience) as producer:
+            preparer = Preparer(
+                incarnation=incarnation,
+                secret=await patiently(ledger.secret, patience),
+                record_limit=producer.record_limit,
+                sampler=Sampler() if setup.totals.examples else None,
             )
-            self._publisher = RegionsPublisher(redis, setup.workspace, producer)
-            self._metrics.lag = self._driver.lag
-            await stack.enter_async_context(serving(setup.worker, self._routes(redis)))
+            batches = Batches(
+                connection=setup.connection,
+                workspace=setup.workspace,
+                topics=self._topics,
+                scorer=self._scorer,
+                preparer=preparer,
+                producer=producer,
+                ledger=ledger,
+                metrics=self._metrics,
+                patience=patience,
+                thread=self._thread,
+            )
+            driver = Driver(setup.connection, setup.workspace, incarnation, batches.handle)
+            publisher = RegionsPublisher(redis, setup.workspace, producer)
+            self._shift, self._metrics.lag = _Shift(driver, batches, publisher), driver.lag
             # A batch makes many objects and no cycles, and what exists now stays for good.
             gc.freeze()
             gc.set_threshold(100_000)
-            await self._work()
-
-    async def _make_batches(self, ledger: Ledger, producer: Producer) -> Batches:
-        setup = self._setup
-        await patiently(ledger.refuse_eviction, setup.worker.patience)
-        preparer = Preparer(
-            incarnation=ledger.incarnation,
-            secret=await patiently(ledger.secret, setup.worker.patience),
-            record_limit=producer.record_limit,
-            sampler=Sampler() if setup.totals.examples else None,
-        )
-        return Batches(
-            connection=setup.connection,
-            workspace=setup.workspace,
-            topics=self._topics,
-            scorer=self._scorer,
-            preparer=preparer,
-            producer=producer,
-            ledger=ledger,
-            metrics=self._metrics,
-            patience=setup.worker.patience,
-            thread=ThreadPoolExecutor(1, "score"),
-        )
+            await self._work(self._shift)
 
     def _routes(self, redis: Redis) -> list[web.AbstractRouteDef]:
         workspace = self._setup.workspace
@@ -125,75 +147,74 @@ class Worker:
         )
         return [*endpoints.routes(), *page.routes(totals, self._store, lambda: self._scorer.bundle)]
 
-    async def _work(self) -> None:
-        patience, stop = self._setup.worker.patience, asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async def _work(self, shift: _Shift) -> None:
+        """Until a signal or a failure. At other times, a signal ends the process at once."""
+        driver, batches, loop = shift.driver, shift.batches, asyncio.get_running_loop()
+        for number in STOP_SIGNALS:
+            loop.add_signal_handler(number, self._stop.set)
         chores = [
-            self._consume(),
-            _every(1, self._driver.check),
-            _every(1, self._refuse_to_idle),
-            _every(1, lambda: patiently(self._publisher.publish_in_turn, patience)),
+            self._consume(driver),
+            _every(1, driver.check),
+            _every(1, lambda: self._refuse_to_idle(shift)),
+            _every(1, lambda: patiently(shift.publisher.publish_in_turn, batches.patience)),
             _every(1, lambda: asyncio.to_thread(self._scorer.follow_store)),
             _every(15, lambda: asyncio.to_thread(memory.give_back)),
-            _every(AUDIT_SECONDS, lambda: self._batches.audit(self._driver.acknowledged())),
-            _every(AUDIT_SECONDS, lambda: self._ask("Kafka", self._batches.check_topic)),
-            _every(AUDIT_SECONDS, lambda: self._ask("Redis", self._batches.ledger.refuse_eviction)),
+            _every(AUDIT_SECONDS, lambda: batches.audit(driver.acknowledged())),
+            _every(AUDIT_SECONDS, lambda: self._ask("Kafka", batches.check_topic)),
+            _every(AUDIT_SECONDS, lambda: self._ask("Redis", batches.ledger.refuse_eviction)),
         ]
-        tasks = [asyncio.create_task(chore) for chore in (*chores, stop.wait())]
+        tasks = [asyncio.create_task(chore) for chore in (*chores, self._stop.wait())]
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in tasks:
             task.cancel()
         failure = next((error for task in done if (error := task.exception())), None)
         if failure:
-            self._driver.abandon()
-        drained, _ = await asyncio.wait(
-            [asyncio.create_task(self._drain(publish=not failure))], timeout=DRAIN_SECONDS
-        )
+            driver.abandon()
+        draining = asyncio.create_task(_drain(shift, publish=not failure))
+        drained, _ = await asyncio.wait([draining], timeout=DRAIN_SECONDS)
+        self._shift, self._metrics.lag = None, dict
+        if isinstance(failure, TopicChanged) and (not drained or self._stop.is_set()):
+            # No new shift can start beside one that is stuck.
+            raise MoodwireError(str(failure))
         if failure:
+            for number in STOP_SIGNALS:
+                loop.remove_signal_handler(number)
             raise failure
         if not drained:
             raise MoodwireError("Stopped with a batch unfinished. The next worker will redo it.")
 
-    async def _consume(self) -> None:
-        await self._driver.start()
-        log.info(
-            "Scoring %s with model %s.",
-            self._setup.workspace.topic("raw"),
-            self._scorer.bundle.version,
-        )
-        raise await asyncio.shield(self._driver.failure)
-
-    async def _drain(self, publish: bool) -> None:
-        await self._driver.stop()
-        if publish:
-            # What is left stays marked in Redis, for the next worker.
-            with suppress(RedisError, MoodwireError):
-                await self._publisher.publish()
+    async def _consume(self, driver: Driver) -> None:
+        await driver.start()
+        raw = self._setup.workspace.topic("raw")
+        log.info("Scoring %s with model %s.", raw, self._scorer.bundle.version)
+        raise await asyncio.shield(driver.failure)
 
     async def _ask(self, server: str, check: Callable[[], Awaitable[None]]) -> None:
         await patiently(check, self._setup.worker.patience)
         self._heard[server] = time.monotonic()
 
-    def _stalled_for(self) -> float:
-        return time.monotonic() - max(self._driver.moved_at(), self._batches.rebuilt_at)
-
-    async def _refuse_to_idle(self) -> None:
+    async def _refuse_to_idle(self, shift: _Shift) -> None:
         """It waits longer than the retries do, since their errors name a cause."""
-        if (seconds := self._stalled_for()) > self._setup.worker.patience + 2 * SESSION_SECONDS:
-            raise MoodwireError(
-                f"A partition has not moved for {seconds:.0f} s: {self._trouble()}."
-            )
+        if (idle := shift.stalled_for()) > self._setup.worker.patience + 2 * SESSION_SECONDS:
+            raise MoodwireError(f"A partition has not moved for {idle:.0f} s: {self._trouble()}.")
 
     def _trouble(self) -> str | None:
         for server, heard in self._heard.items():
             if time.monotonic() - heard > SILENT_SECONDS:
                 return f"waiting for {server}"
-        if not self._driver.joined:
+        if not self._shift or not self._shift.driver.joined:
             return "joining the consumer group"
-        if self._stalled_for() > SILENT_SECONDS:
+        if self._shift.stalled_for() > SILENT_SECONDS:
             return "waiting for a batch, a partition's leader or the consumer group"
         return None
+
+
+async def _drain(shift: _Shift, publish: bool) -> None:
+    await shift.driver.stop()
+    if publish:
+        # What is left stays marked in Redis, for the next worker.
+        with suppress(RedisError, MoodwireError):
+            await shift.publisher.publish()
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:

@@ -126,6 +126,12 @@ class Cluster:
         resource = ConfigResource("topic", topic, incremental_configs=entries)
         self._admin.incremental_alter_configs([resource])[resource].result()
 
+        def applied() -> bool:
+            (answer,) = self._admin.describe_configs([ConfigResource("topic", topic)]).values()
+            return all(answer.result()[name].value == value for name, value in settings.items())
+
+        until("a broker to show the new settings", applied)
+
     def add_partition(self, topic: str) -> None:
         count = len(self.describe(topic).partitions) + 1
         self._admin.create_partitions([NewPartitions(topic, count)])[topic].result()

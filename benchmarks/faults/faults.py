@@ -97,22 +97,22 @@ def partitions_added(stage: Stage) -> Iterator[None]:
 def raw_recreated(stage: Stage) -> Iterator[None]:
     """A deleted topic takes its unread records with it, so the old one is first read to its end."""
     stage.settle()
-    old = list(stage.workers.running)
     stage.cluster.recreate_raw(stage.chance.choice([4, 6]))
     stage.feed.follow_topic()
     stage.feed.flowing = True
     yield
-    stage.wait("each worker to exit", lambda: all(worker.halted() for worker in old))
-    _expect(stage, "deleted and made again")
+    stage.wait("each to say so", lambda: stage.listen().count("and made again") >= WORKERS)
 
 
 def offsets_reset(forward: bool, stage: Stage) -> Iterator[None]:
+    """Kafka allows it only while no worker runs, so it is over when the first one is back."""
     stage.workers.stop(*stage.workers.running)
     until("the workers to leave their group", lambda: not stage.cluster.members(), 3)
     time.sleep(1)
     ends = stage.feed.probe()
     stage.cluster.reset_offsets(ends if forward else dict.fromkeys(ends, 0))
     stage.workers.start(WORKERS)
+    stage.wait("one to ask to join", lambda: any(stage.workers.health()))
     yield
 
 
@@ -216,7 +216,9 @@ def poison(stage: Stage) -> Iterator[None]:
 
 def output_too_large(stage: Stage) -> Iterator[None]:
     """The limit falls under running workers, so it is the broker that first refuses."""
-    stage.cluster.configure(SCORED, {"max.message.bytes": "30000"})
+    # A broker shows a setting before it heeds it, but heeds it before it shows the next.
+    for limit in ("31000", "30000"):
+        stage.cluster.configure(SCORED, {"max.message.bytes": limit})
     time.sleep(2)
     for partition in stage.feed.partitions:
         stage.feed.send([stage.posts.post(), stage.posts.oversized()], partition)

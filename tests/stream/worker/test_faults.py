@@ -21,6 +21,8 @@ from moodwire.stream.topics import Topics
 from moodwire.stream.totals.layout import Mark
 from moodwire.stream.totals.ledger import Ledger
 
+OLD_RECEIPT = json.dumps({"topic": "the-old-topic", "summary": {}, "v": 1})
+
 
 def empty_redis(pipeline):
     pipeline.redis.eval(
@@ -101,6 +103,7 @@ def test_totals_that_redis_lost_are_rebuilt_and_nothing_is_produced_again(pipeli
     empty_redis(pipeline)
     pipeline.settle(3000, worker)
     pipeline.assert_exact(range(3000))
+    assert pipeline.count("read") == 3000
     assert worker.metric("moodwire_rebuilds_total") >= 1
     assert "Redis has lost totals" in worker.log.read_text()
 
@@ -164,18 +167,21 @@ def test_a_recreated_raw_topic_is_read_from_its_start(pipeline):
     recreate_raw(pipeline)
     pipeline.send_tweets(900, 1200)
 
-    assert worker.process.wait(120) == 1
+    pipeline.settle(1200, worker)
     assert "deleted and made again" in worker.log.read_text()
+    worker.process.terminate()
+    assert worker.process.wait(60) == 0
+    pipeline.send_tweets(1200, 1500)
     # A commit from the old topic's time can outlive it.
     late = Consumer(pipeline.kafka | {"group.id": pipeline.workspace.group})
-    stale = [TopicPartition(pipeline.workspace.topic("raw"), 0, 50, metadata="the-old-topic")]
+    stale = [TopicPartition(pipeline.workspace.topic("raw"), 0, 150, metadata=OLD_RECEIPT)]
     pipeline.eventually(lambda: try_commit(late, stale))
-    pipeline.settle(1200, pipeline.start())
+    pipeline.settle(1500, pipeline.start())
     assert (
         sum(sum(n[:4]) + sum(n[6:10]) for (_, s), n in pipeline.totals("day").items() if s == "||")
-        == 1200
+        == 1500
     )
-    assert sorted(int(post["id"]) for post in pipeline.read("scored")) == list(range(1200))
+    assert sorted(int(post["id"]) for post in pipeline.read("scored")) == list(range(1500))
 
 
 def test_a_batch_from_a_recreated_topic_is_refused_even_if_its_offsets_follow_on(pipeline):
