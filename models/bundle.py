@@ -120,7 +120,9 @@ class Bundle:
         batch = self.vocabulary.read(texts)
         carried = find_carriers(batch.tokens)
         readable = carried.texts | batch.readable()
-        probs = self.manifest.vote.combine(self._votes(batch))
+        unknown = np.flatnonzero(~readable).tolist()
+        votes = self._votes(batch.with_ids_of(readable) if unknown else batch)
+        probs = self.manifest.vote.combine(votes)
         scores, classes = _scores(probs), probs.argmax(axis=1)
         low, high = self.manifest.strong
         grades = (classes - 1) * (1 + ((scores <= low) | (scores >= high)))
@@ -134,7 +136,7 @@ class Bundle:
                 _POLARITIES[np.sign(carried.votes).astype(np.intp)].tolist(),
             )
         )
-        for text in np.flatnonzero(~readable).tolist():
+        for text in unknown:
             results[text] = _UNKNOWN
         return results
 

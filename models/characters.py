@@ -39,6 +39,9 @@ _POINT = _UPPER - 1
 # What each code point folds to, filled in as code points are first met: working out all of them
 # takes seconds. An entry holds a class, a flag for upper case, and a code point.
 _FOLDS = np.zeros((0x110000, _WIDTH), np.uint32)
+# Han and Hangul syllables fold to themselves, and a stream brings thousands of them in a minute.
+_OWN_FOLDS = np.r_[0x4E00:0xA000, 0xAC00:0xD7A4]
+_FOLDS[_OWN_FOLDS, 0] = UNSPACED << _CLASS_SHIFT | _OWN_FOLDS
 
 
 class Characters(NamedTuple):
@@ -57,12 +60,13 @@ def fold(texts: Sequence[str]) -> Characters:
     ]
     points = code_points("".join(plain))
     lengths = np.fromiter(map(len, plain), np.int64, len(plain))
-    while (size := _folded_size(points, _FOLDS)) < 0:
-        for point in np.unique(points[_FOLDS[points, 0] == 0]).tolist():
-            entries = _fold_one(chr(point))
-            # The first entry goes in last, because other threads take it to mean "known".
-            _FOLDS[point, 1 : len(entries)] = entries[1:]
-            _FOLDS[point, 0] = entries[0]
+    size, new = _survey(points, _FOLDS)
+    for point in set(new.tolist()):
+        first, *rest = _fold_one(chr(point))
+        # The first entry goes in last, because other threads take it to mean "known".
+        if rest:
+            _FOLDS[point, 1 : 1 + len(rest)] = rest
+        _FOLDS[point, 0] = first
     return Characters(*_apply(points, lengths, _FOLDS, size))
 
 
@@ -96,14 +100,16 @@ def _class_of(char: str) -> int:
 
 
 @kernel
-def _folded_size(points: Points, folds: Points) -> int:
-    """At most how many characters the points fold to, or -1 if one is not in the table yet."""
-    size = 0
+def _survey(points: Points, folds: Points) -> tuple[int, Points]:
+    """At most how many characters the points fold to, and those that are not in the table yet."""
+    new, count, size = np.empty(len(points), np.uint32), 0, 0
     for point in points:
-        if not folds[point, 0]:
-            return -1
-        size += _WIDTH if folds[point, 1] else 1
-    return size
+        known = folds[point, 0] != 0
+        size += 1 if known and not folds[point, 1] else _WIDTH
+        if not known:
+            new[count] = point
+            count += 1
+    return size, new[:count]
 
 
 @kernel

@@ -41,6 +41,13 @@ class Batch(NamedTuple):
         """Whether each text is in a known language: familiar words hold enough of its letters."""
         return self.familiar > READABLE_SHARE * self.letters
 
+    def with_ids_of(self, texts: Flags) -> "Batch":
+        """The other texts lose their ids, so that the networks spend nothing on them."""
+        counts = self.offsets[1:] - self.offsets[:-1]
+        offsets = np.zeros_like(self.offsets)
+        np.cumsum(counts * texts, out=offsets[1:])
+        return self._replace(ids=self.ids[np.repeat(texts, counts)], offsets=offsets)
+
 
 class Vocabulary:
     """Words, commonest first. Word `i` has the vector `codes[i] * scales[i]`.

@@ -127,3 +127,10 @@ def test_a_later_format_and_a_missing_file_are_named(starter, tmp_path):
     path.write_bytes(archive.pack(msgspec.structs.replace(starter.manifest, v=2), {}))
     with pytest.raises(MoodwireError, match="format 2"):
         load(path)
+
+
+def test_unreadable_texts_change_no_score_beside_them(starter):
+    texts = ["qzxv wkjq", "what a lovely day", "", "zzxq", "this is awful :(", "ምንም አይደለም"]
+    together = starter.score(texts)
+    assert [each.label == "unknown" for each in together] == [True, False, True, True, False, True]
+    assert together == [starter.score([text])[0] for text in texts]

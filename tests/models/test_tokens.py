@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moodwire.models import characters
 from moodwire.models.carriers import auto_labels, carriers
 from moodwire.models.tokens import PICTURE, fingerprints, tokenize
 from moodwire.models.vocabulary import STAND_INS, Vocabulary
@@ -98,3 +99,11 @@ def test_every_carrier_is_one_token_and_labels_by_its_weight():
 def test_a_noisy_carrier_gives_no_label_but_blocks_the_other_side():
     alone, against, along = auto_labels(["the bus 😂", "the bus 😂 😞", "the bus 😂 😊"])
     assert (alone, against, along.label) == (None, None, "positive")
+
+
+def test_the_folds_that_are_filled_in_at_the_start_are_those_that_would_be_worked_out():
+    points = characters._OWN_FOLDS.tolist()
+    assert characters._FOLDS[points, 0].tolist() == [
+        characters._fold_one(chr(p))[0] for p in points
+    ]
+    assert all(len(characters._fold_one(chr(point))) == 1 for point in points)
