@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 
-install: .venv/installed ## Build .venv, with the trainer and the tools for tests
+install: .venv/compiled ## Build .venv, with the trainer and the tools for tests
 
 run: install ## Run the pipeline on a demo stream, or on ARGS="FILE --until-done"
 	@exec $(BIN)/moodwire up $(ARGS)
@@ -49,7 +49,13 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	@$(BIN)/uv pip install --python $(BIN)/python --constraints constraints.txt --editable '.[dev]' >&2
+	@touch $@
+
+# Numba misses a change to a function that a kernel takes from another file.
+.venv/compiled: .venv/installed $(wildcard models/*.py models/members/*.py)
 	@echo 'Compiling the scoring kernels, once' >&2
-	@$(BIN)/moodwire score --text hello >/dev/null
-	@$(BIN)/python -P -c 'import moodwire.cli.up, moodwire.stream.worker'
+	@find models -name '*.nb[ic]' -delete
+	@# Python compiles the pipeline's libraries meanwhile, on another core.
+	@$(BIN)/python -P -c 'import moodwire.cli.up, moodwire.stream.worker' & \
+		$(BIN)/moodwire score --text hello >/dev/null && wait $$!
 	@touch $@
