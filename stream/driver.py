@@ -32,6 +32,8 @@ POLL_SECONDS = 0.5
 FETCH_BYTES = 8 << 20
 PARTITION_FETCH_BYTES = 3 << 20
 SESSION_SECONDS = 10
+# aiokafka would try for ever, even on a partition that is gone, and hold up a stop or a rebalance.
+COMMIT_SECONDS = 2
 
 # Faust's services would otherwise tell of each start and stop under Moodwire's name.
 _LOG = logging.getLogger("faust")
@@ -123,9 +125,10 @@ class _Thread(stock.AIOKafkaConsumerThread):
             if (mark := marks.get(tp))
         }
         try:
-            await self._ensure_consumer().commit(receipts)
-        except (CommitFailedError, IllegalStateError):
-            return False  # The partitions have moved on. Their marks keep the totals exact.
+            async with asyncio.timeout(COMMIT_SECONDS):
+                await self._ensure_consumer().commit(receipts)
+        except (CommitFailedError, IllegalStateError, TimeoutError):
+            return False  # The marks keep the totals exact.
         return True
 
     async def seek_to_receipts(self) -> dict[TP, Mark]:
@@ -231,6 +234,12 @@ class _Consumer(stock.Consumer):
 
     def _new_offset(self, tp: TP) -> int | None:
         return self.acknowledged[tp].offset
+
+    async def _commit_offsets(self, offsets: Mapping[TP, int], *_: Any, **__: Any) -> bool:
+        """Faust would take a failed commit for done, and not try it again."""
+        if done := await self._commit(offsets):
+            self._committed_offset.update(offsets)
+        return done
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         """Until the seek that follows, nothing that is fetched makes a batch."""

@@ -2,21 +2,30 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError, MessageSizeTooLargeError
+from aiokafka.errors import (
+    KafkaError,
+    KafkaTimeoutError,
+    MessageSizeTooLargeError,
+    OutOfOrderSequenceNumber,
+    UnknownProducerId,
+)
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.partitioner import by_partition
+from moodwire.stream.patience import Unanswered, patiently
 from moodwire.stream.topics import TopicChanged
 from moodwire.stream.workspace import Topic, Workspace
 
 BATCH_BYTES = 512 << 10
 # It costs a third of the time of zstd, and aiokafka runs lz4 at its slowest level.
 COMPRESSION = "snappy"
+# The client does not retry these, but a new client gets past them.
+_PASSING = (KafkaTimeoutError, OutOfOrderSequenceNumber, UnknownProducerId)
 
 
 class Output(NamedTuple):
@@ -36,61 +45,90 @@ class Producer:
         self._workspace, self._patience = workspace, patience
         # The rest is room for framing, and for compression that makes a batch longer.
         self.record_limit = limit - limit // 64 - 256
-        self._producer = AIOKafkaProducer(
-            **connection.kafka_options(),
-            client_id="moodwire",
-            enable_idempotence=True,
-            compression_type=COMPRESSION,
-            max_batch_size=min(BATCH_BYTES, self.record_limit),
-            metadata_max_age_ms=10_000,
-        )
+        self._connection = connection
+        self._client: AIOKafkaProducer | None = None
+        self._connecting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
-        try:
-            await self._producer.start()
-        except KafkaError as error:
-            await self._producer.stop()
-            raise MoodwireError(f"Cannot write to Kafka: {error}.") from None
+        await self.send([])
         return self
 
-    async def __aexit__(self, failure: object, *_: object) -> None:
-        # Stopping waits for records in flight, which after a failure may never be taken.
-        await asyncio.wait([asyncio.create_task(self._producer.stop())], timeout=1)
+    async def __aexit__(self, *_: object) -> None:
+        await self._disconnect()
 
-    async def send(self, outputs: Iterable[Output]) -> None:
-        """The client itself retries what can be retried."""
+    async def send(self, outputs: Sequence[Output]) -> None:
         try:
             async with asyncio.timeout(self._patience):
-                sends = []
-                for output in outputs:
-                    if output.keys:
-                        topic = self._workspace.topic(output.topic)
-                        count = len(await self._producer.partitions_for(topic))
-                        sends += [
-                            self._send_in_order(topic, partition, output, indexes)
-                            for partition, indexes in enumerate(by_partition(output.keys, count))
-                            if indexes
-                        ]
-                await asyncio.gather(*sends)
+                await patiently(lambda: self._attempt(outputs), self._patience)
         except TimeoutError:
             raise MoodwireError(f"Kafka took no output for {self._patience:g} s.") from None
+
+    async def _attempt(self, outputs: Sequence[Output]) -> None:
+        """The client retries much by itself. Where it gives up, its sequence numbers are spoilt."""
+        client = None
+        try:
+            client, sends = await self._connect(), []
+            for output in outputs:
+                if output.keys:
+                    topic = self._workspace.topic(output.topic)
+                    count = len(await client.partitions_for(topic))
+                    sends += [
+                        (topic, partition, output, indexes)
+                        for partition, indexes in enumerate(by_partition(output.keys, count))
+                        if indexes
+                    ]
+            await asyncio.gather(*(_send_in_order(client, *each) for each in sends))
         except MessageSizeTooLargeError:
             raise TopicChanged(
                 f"Kafka refused an output of at most {self.record_limit} bytes as too large. "
                 "The worker must be able to read its topics' max.message.bytes."
             ) from None
         except KafkaError as error:
-            raise MoodwireError(f"Kafka refused the worker's output: {error}.") from None
+            if client is self._client:
+                if not (error.retriable or error.invalid_metadata or isinstance(error, _PASSING)):
+                    raise MoodwireError(f"Kafka refused the worker's output: {error}.") from None
+                await self._disconnect()
+            raise Unanswered(f"Cannot write the worker's output: {error}.") from None
 
-    async def _send_in_order(
-        self, topic: str, partition: int, output: Output, indexes: Sequence[int]
-    ) -> None:
-        """A batch goes only when the one before it is in."""
-        _, keys, values, headers = output
-        now = int(time.time() * 1000)
-        batch = self._producer.create_batch()
-        for i in indexes:
-            while not batch.append(timestamp=now, key=keys[i], value=values[i], headers=headers):
-                await (await self._producer.send_batch(batch, topic, partition=partition))
-                batch = self._producer.create_batch()
-        await (await self._producer.send_batch(batch, topic, partition=partition))
+    async def _connect(self) -> AIOKafkaProducer:
+        async with self._connecting:
+            if not self._client:
+                client = AIOKafkaProducer(
+                    **self._connection.kafka_options(),
+                    client_id="moodwire",
+                    enable_idempotence=True,
+                    compression_type=COMPRESSION,
+                    max_batch_size=min(BATCH_BYTES, self.record_limit),
+                    metadata_max_age_ms=10_000,
+                )
+                try:
+                    await client.start()
+                except BaseException:
+                    await _stop(client)
+                    raise
+                self._client = client
+            return self._client
+
+    async def _disconnect(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            await _stop(client)
+
+
+async def _stop(client: AIOKafkaProducer) -> None:
+    """Stopping waits for records in flight, which after a failure may never be taken."""
+    await asyncio.wait([asyncio.create_task(client.stop())], timeout=1)
+
+
+async def _send_in_order(
+    client: AIOKafkaProducer, topic: str, partition: int, output: Output, indexes: Sequence[int]
+) -> None:
+    """A batch goes only when the one before it is in."""
+    _, keys, values, headers = output
+    now = int(time.time() * 1000)
+    batch = client.create_batch()
+    for i in indexes:
+        while not batch.append(timestamp=now, key=keys[i], value=values[i], headers=headers):
+            await (await client.send_batch(batch, topic, partition=partition))
+            batch = client.create_batch()
+    await (await client.send_batch(batch, topic, partition=partition))

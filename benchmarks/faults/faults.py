@@ -63,6 +63,7 @@ def broker_restarted(stage: Stage) -> Iterator[None]:
     broker = stage.chance.choice(list(stage.cluster.brokers.values()))
     broker.child.process.send_signal(stage.chance.choice([signal.SIGTERM, signal.SIGKILL]))
     broker.stop()
+    time.sleep(stage.chance.choice([0, 10]))
     broker.start()
     broker.wait()
     yield
@@ -136,7 +137,7 @@ def aborted_transactions(stage: Stage) -> Iterator[None]:
 def compaction_gaps(stage: Stage) -> Iterator[None]:
     """Drafts lie before and among the records that replace them, and are gone before any read."""
     partition, drafts = stage.chance.choice(stage.feed.partitions), stage.feed.producer()
-    compact = {"cleanup.policy": "compact", "segment.ms": "500", "min.cleanable.dirty.ratio": "0"}
+    compact = {"cleanup.policy": "compact", "segment.ms": "500", "min.cleanable.dirty.ratio": "0.0"}
     with _all_frozen(stage):
         start = stage.feed.probe()[partition]
         for _ in range(3):

@@ -53,7 +53,7 @@ def lay_traps(trap: Path) -> None:
 
     @around(Producer, "send")
     async def _send(send: Any, _: Producer, outputs: list[Output]) -> None:
-        first = outputs[0]
+        first = outputs[0] if outputs else Output("dead", [], [])
         if first.topic == "scored" and len(first.keys) > 1:
             await reach("scored")
             if is_set("half_produced"):
