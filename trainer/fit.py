@@ -61,7 +61,8 @@ def fit(
         vocabulary = words_of(lessons)
 
     vote = even_vote(ensemble.names, ensemble.vote)
-    alike = start if start and start.manifest.ensemble == ensemble.written else None
+    same = start and start.manifest.vote.weights.keys() == vote.weights.keys()
+    alike = start if start and same and start.manifest.ensemble == ensemble.written else None
     bundle = assemble(members, vocabulary, len(lessons), alike.manifest.vote if alike else vote)
     bundle = bundle.changed(
         parent=start.version if start else None,

@@ -93,6 +93,14 @@ print(*(s.label for s in load({str(out)!r}).score(["so awful", "so nearby", "so 
     assert done.stdout.split() == list(MOODS), done.stderr
 
 
+def test_core_members_can_follow_a_bundle_that_has_none_and_no_ensemble_file():
+    lessons = Lessons.of(["good", "bad"] * 9, certain(["positive", "negative"] * 9))
+    start = fit(lessons, None, ensemble=Ensemble.of({"members": {"svm": {}}})).changed(
+        ensemble=None
+    )
+    assert tuple(fit(lessons, start).manifest.vote.weights) == Ensemble().names
+
+
 def test_a_network_says_what_it_needs_when_torch_is_missing(monkeypatch):
     lessons = Lessons.of(["good", "bad"], certain(["positive", "negative"]))
     members = {"deep-lstm": {"embeddings": "random", "units": 2}}

@@ -34,7 +34,7 @@ from moodwire.trainer.recipes.vectors import word_vectors
 
 POLAR = ("negative", "positive")
 SMALL = {
-    "xgboost": {"trees": 30, "rate": 0.5},
+    "xgboost": {"trees": 100, "rate": 0.5},
     "mlp": {"hidden": 32, "epochs": 8, "rate": 0.02},
     "deep-cnn": {"filters": [32, 16], "length": 16, "hidden": 32, "rate": 0.003, "epochs": 6},
     "kim-cnn": {"filters": [16], "length": 16, "rate": 0.005, "epochs": 5},
@@ -119,7 +119,7 @@ def test_the_manuals_new_recipe_works(write, tmp_path, monkeypatch):
         ("random-forest", {}, RandomForestClassifier(10, random_state=0)),
         (
             "xgboost",
-            {"trees": 8},
+            {"trees": 8, "sampled": 1},
             XGBClassifier(
                 n_estimators=8, max_depth=25, eta=0.1, tree_method="exact", base_score=0.5
             ),

@@ -1,7 +1,7 @@
 """A decision tree, a random forest, and XGBoost's boosted trees."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -41,6 +41,8 @@ class Xgboost(NgramRecipe, frozen=True, kw_only=True):
     trees: Count = 400
     depth: Count = 25
     rate: Amount = 0.1
+    sampled: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.3
+    """The share of the n-grams that each tree may use. Training time goes with it."""
 
     def learn(self, matrix: sparse.csr_matrix, material: Material) -> Fitted:
         classes, labels = np.unique(material.labels, return_inverse=True)
@@ -48,6 +50,7 @@ class Xgboost(NgramRecipe, frozen=True, kw_only=True):
             n_estimators=self.trees,
             max_depth=self.depth,
             learning_rate=self.rate,
+            colsample_bytree=self.sampled,
             tree_method="exact",  # histograms of so many columns cost more at each deep node
             base_score=0.5,  # so that every class starts from the same logit
             random_state=material.seed,
