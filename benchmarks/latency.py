@@ -28,7 +28,6 @@ from moodwire.stream.records import Origin
 from moodwire.stream.topics import create_topics
 from moodwire.stream.workspace import Topic
 
-BACKLOG = 80_000
 QUIET_RATES = (100, 1000)
 TICK_SECONDS = 0.002
 # The producer moves to the next partition this often, as Kafka's sticky partitioners do.
@@ -45,7 +44,7 @@ _scored = msgspec.json.Decoder(_Scored).decode
 def percentiles(
     track: rig.Track, records: Sequence[bytes], rate: int, seconds: float, heard_on: Topic
 ) -> dict[str, float]:
-    """In milliseconds. A first second, in which the clients connect, is left out."""
+    """In milliseconds. The first second, in which the clients settle, is left out."""
     client, raw = track.connection.confluent_options(), track.workspace.topic("raw")
     producer = Producer(client | {"compression.type": "lz4", "linger.ms": 2})
     # A consumer with a group of its own that it never joins, since it is given its partitions.
@@ -57,6 +56,12 @@ def percentiles(
     waits = np.zeros(total)
     with closing(consumer):
         consumer.assign([TopicPartition(topic, *end) for end in enumerate(ends)])
+        # Both clients connect before the clock starts.
+        for partition in range(rig.PARTITIONS):
+            producer.produce(raw, next(endless), partition=partition)
+            offsets[partition] += 1
+        if len(consumer.consume(rig.PARTITIONS, 60)) < rig.PARTITIONS:
+            raise MoodwireError(f"The first posts never reached {topic}.")
         start = time.perf_counter()
         while sent < total or numbers:
             if (now := time.perf_counter() - start) > seconds + 60:
@@ -88,10 +93,10 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
         track, bare = rig.Track.fresh(connection, home), rig.Track.fresh(connection, home)
         for each in (track, bare):
             create_topics(connection, each.workspace)
-        track.feed(list(islice(cycle(records), BACKLOG)))
+        track.feed(list(islice(cycle(records), options.backlog)))
         with track.worker(*free_ports(1)):
             start, first = end, last = track.next_batch()
-            while last < BACKLOG:
+            while last < options.backlog:
                 end, last = track.next_batch()
             full = round((last - first) / (end - start))
             rates = {f"{rate}_a_second": rate for rate in QUIET_RATES} | {"half_load": full // 2}
@@ -110,6 +115,7 @@ def main() -> None:
     parser = rig.parser_for(__doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--seconds", type=float, default=15, help="at each rate")
+    parser.add_argument("--backlog", type=int, default=80_000, help="posts, to find full load")
     rig.run(parser, measure)
 
 
