@@ -159,6 +159,17 @@ class _Thread(stock.AIOKafkaConsumerThread):
         states = [(tp, assignment.state_value(tp)) for tp in assignment.tps] if assignment else []
         return [(tp, state) for tp, state in states if state.has_valid_position]
 
+    async def on_thread_stop(self) -> None:
+        """aiokafka would first see a rebalance through, which can wait long for other workers."""
+        if self._consumer and (coordinator := self._consumer._coordinator):
+            coordinator._coordination_task.cancel()
+            await asyncio.wait([coordinator._coordination_task])
+            if not coordinator._heartbeat_task:
+                # A request to join is open, and the one to leave would queue behind it.
+                for link in list(self._consumer._client._conns.values()):
+                    link.close()
+        await super().on_thread_stop()
+
     async def _wakeup_timer_in_thread(self) -> None:
         """Faust logs an error whenever a busy machine makes this late. The worker watches."""
         await super()._wakeup_timer_in_thread()

@@ -54,7 +54,7 @@ class Posts:
 
     def oversized(self) -> Record:
         text = "".join(self._chance.choices(string.ascii_letters + " " * 9, k=60_000))
-        return self._numbered(self._tweet() | {"text": text}, "dead")
+        return self._numbered({"text": text}, "dead")
 
     def unreadable(self, value: bytes) -> Record:
         return Record(self._id(), "dead", value)
