@@ -162,8 +162,9 @@ class _Thread(stock.AIOKafkaConsumerThread):
     async def on_thread_stop(self) -> None:
         """aiokafka would first see a rebalance through, which can wait long for other workers."""
         if self._consumer and (coordinator := self._consumer._coordinator):
-            coordinator._coordination_task.cancel()
-            await asyncio.wait([coordinator._coordination_task])
+            # It can miss a cancellation, while it stops its heartbeat.
+            while coordinator._coordination_task.cancel():
+                await asyncio.wait([coordinator._coordination_task], timeout=0.1)
             if not coordinator._heartbeat_task:
                 # A request to join is open, and the one to leave would queue behind it.
                 for link in list(self._consumer._client._conns.values()):

@@ -51,7 +51,7 @@ class Audit:
         self._forgotten: set[str] = set()
         self._scored: dict[Place, Any] = {}
         self._unlike: list[str] = []
-        self._dead: set[tuple[int, int, int]] = set()
+        self._dead: set[tuple[int, ...]] = set()
         self._ids: dict[str, set[str]] = {"labeled": set(), "deleted": set()}
         self._recount: dict[Cell, list[int]] = defaultdict(lambda: [0] * 12)
         self._regions: dict[Cell, tuple[int, list[int]]] = {}
@@ -73,7 +73,7 @@ class Audit:
         wrong = [
             *self._unlike,
             *(f"{at} was reported as expired" for at in self._reported - self.expired),
-            *(f"{at} is scored" for at in self._scored if due.get(at, ("", ""))[1] != "scored"),
+            *(f"{at} is scored" for at in self._scored if "scored" not in due.get(at, ())),
             *_differences("Redis", self._totals(), self._recount),
             *_differences("regions", {c: n for c, (_, n) in self._regions.items()}, self._placed()),
             *_differences("summary", self._summary(), self._expected_summary(due)),

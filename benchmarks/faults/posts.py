@@ -63,7 +63,7 @@ class Posts:
         chance = self._chance
         name = "".join(chance.choices(string.ascii_lowercase, k=6))
         minute, second = divmod(chance.randrange(300), 60)
-        tweet = {
+        tweet: dict[str, Any] = {
             "created_at": f"Wed Jul 03 {chance.choice((11, 12))}:0{minute}:{second:02} +0000 2019",
             "text": f"{name} says {chance.choice(_TOPICS)} {chance.choice(_MOODS)}",
             "lang": chance.choice(("en", "es", "und")),
