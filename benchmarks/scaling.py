@@ -7,7 +7,8 @@ all at once, by the commit of one transaction. A further pass sends them to one 
 6,000 a second, where batches are small. The status is 1 if any total differs between passes, or if
 a post costs three workers a quarter more than it costs one.
 
-The tables of docs/sizing.md go to standard error.
+The first third of the posts is warm-up, and has no part in the costs. The tables of docs/sizing.md
+go to standard error.
 """
 
 import argparse
@@ -37,12 +38,11 @@ ALLOWED_GROWTH = 1.25
 MIDNIGHT = 1_700_006_400
 _DATE = re.compile(rb'"created_at":"[^"]+"')
 _MILLISECONDS = re.compile(rb'"timestamp_ms":"\d+"')
-WARM_UP = [b'{"text": "warm-up %d goes well :)", "time": 1500000000}' % n for n in range(60)]
 
 
 def redated(record: bytes, number: int) -> bytes:
     """As if posts came at the steady rate, across a midnight. An archive fills far more minutes."""
-    second = MIDNIGHT - 3 + number // STEADY
+    second = MIDNIGHT - 1 + number // STEADY
     date = time.strftime('"created_at":"%a %b %d %H:%M:%S +0000 %Y"', time.gmtime(second))
     return _MILLISECONDS.sub(
         b'"timestamp_ms":"%d000"' % second, _DATE.sub(date.encode(), record, 1)
@@ -50,7 +50,7 @@ def redated(record: bytes, number: int) -> bytes:
 
 
 def send(track: rig.Track, records: Sequence[bytes], rate: int | None) -> None:
-    options: dict[str, Any] = {"compression.type": "lz4", "linger.ms": 10}
+    options: dict[str, Any] = {"compression.type": "lz4", "linger.ms": 10, "log_level": 0}
     options |= {} if rate else {"transactional.id": track.workspace.workspace}
     producer, raw = Producer(track.connection.confluent_options() | options), track.raw
     if not rate:
@@ -73,8 +73,6 @@ def share_partitions(track: rig.Track, workers: dict[int, Child]) -> None:
     for port, worker in workers.items():
         rig.wait(worker, rig.until_healthy(port))
     first.wait_until(shared)
-    track.feed(WARM_UP)
-    rig.wait(first, track.until_scored(len(WARM_UP)))
 
 
 def totals(track: rig.Track) -> dict[str, object]:
@@ -95,7 +93,11 @@ def run_pass(track: rig.Track, load: rig.Load, count: int, rate: int | None) -> 
             port: stack.enter_context(track.start("worker", "--port", port))
             for port in free_ports(count)
         }
+        first, cut = next(iter(workers.values())), len(load.records) // 3
+        warm = len(rig.posts_in(load.records[:cut]))
         share_partitions(track, workers)
+        send(track, load.records[:cut], None)
+        rig.wait(first, track.until_scored(warm))
         pids = {
             "worker": [worker.process.pid for worker in workers.values()],
             "redis": [rig.redis_pid(track.redis)],
@@ -103,15 +105,15 @@ def run_pass(track: rig.Track, load: rig.Load, count: int, rate: int | None) -> 
         }
         before = {part: sum(map(rig.cpu_seconds, each)) for part, each in pids.items()}
         received = track.redis.info("stats")["total_net_input_bytes"]
-        send(track, load.records, rate)
-        first = next(iter(workers.values()))
-        rig.wait(first, track.until_scored(len(WARM_UP) + load.posts))
+        send(track, load.records[cut:], rate)
+        rig.wait(first, track.until_scored(load.posts))
         rig.wait(first, track.until_published())
         spent = {part: sum(map(rig.cpu_seconds, pids[part])) - before[part] for part in pids}
         received = track.redis.info("stats")["total_net_input_bytes"] - received
+        posts = load.posts - warm
         found = {
-            "cpu_microseconds": {p: round(s / load.posts * 1e6, 1) for p, s in spent.items()},
-            "bytes_to_redis": round(received / load.posts),
+            "cpu_microseconds": {p: round(s / posts * 1e6, 1) for p, s in spent.items()},
+            "bytes_to_redis": round(received / posts),
             "records_by_worker": [int(*rig.metric(p, "moodwire_records")) for p in workers],
             "worker_mb": max(psutil.Process(p).memory_info().rss for p in pids["worker"]) // 10**6,
         }
@@ -168,7 +170,7 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
         # The broker's code is slow until Java has compiled it.
         scratch = rig.Track.fresh(connection, home)
         create_topics(connection, scratch.workspace)
-        for _ in range(3):
+        for _ in range(2):
             send(scratch, load.records, None)
         for name, plan in plans.items():
             track = rig.Track.fresh(connection, home)

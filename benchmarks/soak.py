@@ -96,7 +96,9 @@ def swap(store: Store, edition: int) -> None:
 
 
 def megabytes(child: Child) -> float:
-    return psutil.Process(child.process.pid).memory_info().rss / 1e6
+    """Without mapped files, where that can be told: the system drops those, which hides a leak."""
+    memory = psutil.Process(child.process.pid).memory_info()
+    return float(memory.rss - getattr(memory, "shared", 0)) / 1e6
 
 
 def thirds(samples: Sequence[float]) -> dict[str, list[int]]:
