@@ -18,11 +18,14 @@ from moodwire.trainer.papers.lab import Lab, Outcome
 from moodwire.trainer.papers.methods import Method, methods
 from moodwire.trainer.papers.results import Marks, Results, Section
 from moodwire.trainer.papers.settings import Labelling, Sources
-from moodwire.trainer.recipes.core.together import CORE
 from moodwire.trainer.recipes.recipe import members_of
 from moodwire.trainer.recipes.vote import even_vote, fit_vote
 
-OWN_ENSEMBLE = {"members": {name: {} for name in CORE}, "core": {"epochs": 2}}
+# Chosen by cross-entropy on training posts that were held out. There, word2vec made the vote worse.
+OWN_ENSEMBLE = {
+    "members": {"tfidf": {}, "lstm": {}, "cnn": {}},
+    "core": {"epochs": 2, "tfidf": 1.2},
+}
 # Of method B's training posts, this share weighs the vote of Moodwire's members.
 VOTE_SHARE = 1 / 72
 LABELLINGS_MODEL = "tfidf-maxent"
@@ -114,7 +117,7 @@ def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
     outcome = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
     bundle, marks = load(outcome.file), Marks("Moodwire", {"ensemble": to_beat})
     vote = bundle.manifest.vote
-    for name in CORE:
+    for name in vote.weights:
         alone = assemble({name: members_of(bundle)[name]}, bundle.vocabulary, 0)
         cost = _cost(alone, split.train.texts)
         marks.add(
