@@ -64,6 +64,7 @@ class Posts:
     def __init__(
         self, sources: Sources, sizes: Sizes, read: Callable[[Path], Iterator[LabelledPost]]
     ) -> None:
+        sources.check()
         self._data, self._sizes, self._read = sources.data, sizes, read
         self.train_files = [sources.train] if sources.train else self._find(SENTIMENT140, "--train")
         self.test_files = [sources.test] if sources.test else self._find(STS_TEST, "--test")[:1]

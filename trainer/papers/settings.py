@@ -23,7 +23,7 @@ class Sources:
     """Method A's labels: Moodwire's carriers, the paper's ranking rule, or the training file's.
     By default, carriers if there are raw posts."""
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if not self.data.is_dir():
             raise MoodwireError(f"--data takes a folder, and {self.data} is none.")
         for name in ("train", "test", "vectors"):
