@@ -74,15 +74,14 @@ class Cluster:
             broker.wait()
         self.address = ",".join(broker.address for broker in self.brokers.values())
         # The drill's own clients must get over a fault sooner than the workers that it times.
-        patient: dict[str, Any] = {
+        self._patient: dict[str, Any] = {
             "bootstrap.servers": self.address,
             "reconnect.backoff.max.ms": 1000,
             "topic.metadata.refresh.interval.ms": 5000,
             "log_level": 0,
         }
-        self.options = patient | {"socket.timeout.ms": ASK_SECONDS * 1000}
-        # For when all brokers are up: librdkafka can crash if a question about a group times out.
-        self._admin = AdminClient(patient)
+        self.options = self._patient | {"socket.timeout.ms": ASK_SECONDS * 1000}
+        self._admin = AdminClient(self._patient)
         until("all brokers", lambda: len(self._metadata().brokers) == size)
 
     def _metadata(self) -> Any:
@@ -103,18 +102,22 @@ class Cluster:
         partitions = [each for topic in topics for each in topic.partitions.values()]
         return all(len(each.isrs) == len(self.brokers) for each in partitions)
 
+    def _ask_group(self, question: str, about: object) -> Any:
+        """By a client of its own: one that has asked can crash when the group's broker restarts."""
+        client = AdminClient(self._patient)
+        return getattr(client, question)([about])[GROUP].result()
+
     def committed(self) -> dict[int, int]:
-        asked = [ConsumerGroupTopicPartitions(GROUP)]
-        answer = self._admin.list_consumer_group_offsets(asked)[GROUP].result()
+        answer = self._ask_group("list_consumer_group_offsets", ConsumerGroupTopicPartitions(GROUP))
         return {place.partition: place.offset for place in answer.topic_partitions}
 
     def members(self) -> int:
-        return len(self._admin.describe_consumer_groups([GROUP])[GROUP].result().members)
+        return len(self._ask_group("describe_consumer_groups", GROUP).members)
 
     def reset_offsets(self, offsets: dict[int, int]) -> None:
         places = [TopicPartition(RAW, *each) for each in offsets.items()]
-        asked = [ConsumerGroupTopicPartitions(GROUP, places)]
-        answer = self._admin.alter_consumer_group_offsets(asked)[GROUP].result()
+        asked = ConsumerGroupTopicPartitions(GROUP, places)
+        answer = self._ask_group("alter_consumer_group_offsets", asked)
         if errors := [place.error for place in answer.topic_partitions if place.error]:
             raise Failure(f"Kafka did not reset the group's offsets: {errors[0]}")
 
