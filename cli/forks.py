@@ -9,11 +9,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 # Plain values only: tuples, lists, strings, bytes and numbers.
-Job = TypeVar("Job", bound=tuple[object, ...])
-Answer = TypeVar("Answer", bound=tuple[object, ...])
+Job = TypeVar("Job", bound=tuple[Any, ...])
+Answer = TypeVar("Answer", bound=tuple[Any, ...])
 
 
 def cores() -> int:
