@@ -106,7 +106,7 @@ class Ledger:
             name = self._key("secret")
             both.set(name, self._secret, nx=True)
             both.get(name)
-            self._secret = (await both.execute())[1]
+            self._secret = bytes((await both.execute())[1])
         return self._secret
 
     async def refuse_eviction(self) -> None:
