@@ -10,7 +10,7 @@ from urllib.request import urlopen
 
 import psutil
 
-from benchmarks.faults.cluster import Failure
+from benchmarks.faults.cluster import Failure, until
 from moodwire.cli.local.process import Child, free_ports
 
 STOP_SECONDS = 10
@@ -57,6 +57,8 @@ class Workers:
 
     def stop(self, *workers: Worker) -> None:
         """With SIGTERM, which must end each of them well, and in time."""
+        # One that is still loading has nothing to drain, and the signal itself ends it.
+        until("the workers to load", lambda: all(worker.health() for worker in workers))
         started = time.monotonic()
         for worker in workers:
             worker.process.terminate()
