@@ -16,7 +16,7 @@ def test_the_worker_serves_method_bs_majority_of_five(pipeline, moodwire, tmp_pa
     rows = [(f"{t} is {w}", label) for label in WORDS for w in WORDS[label] for t in THINGS]
     file = tmp_path / "posts.csv"
     file.write_text("text,label\n" + "".join(f"{text},{label}\n" for text, label in rows))
-    done = moodwire.run("train", file, "--from-nothing", "--ensemble", EXAMPLE, timeout=900)
+    done = moodwire.run("train", file, "--from-nothing", "--ensemble", EXAMPLE, OMP_NUM_THREADS="1")
     assert done.returncode == 0, done.stderr
     bundle = Store(pipeline.workspace.store_url).load_serving()
     assert (bundle.manifest.vote.majority, len(bundle.manifest.vote.weights)) == (True, 5)
