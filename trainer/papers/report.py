@@ -83,7 +83,7 @@ def _verdict(contest: Contest, posts: int) -> str:
 
 def _nearness(rows: Sequence[Row]) -> str:
     gaps = {row.model: row.accuracy - row.published for row in rows if row.published}
-    far = [f"{model} ({100 * gap:+.1f})" for model, gap in gaps.items() if abs(gap) > NEAR]
+    far = [f"{model} ({100 * gap:+.2f})" for model, gap in gaps.items() if abs(gap) > NEAR]
     near = f"{len(gaps) - len(far)} of the {len(gaps)} models with a published figure"
     others = f" The others: {', '.join(far)}." if far else ""
     return f"{near} are within {100 * NEAR:g} points of it.{others}"

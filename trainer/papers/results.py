@@ -95,6 +95,8 @@ class Marks:
         truth, said = test.targets.argmax(axis=1), choose(probs, by_sign=True)
         accuracy, self._right[model] = measure(truth, said).accuracy, said == truth
         published = self._published.get(model)
+        # Rounded, or a majority's tie-break would spread three ballots of five over two bins.
+        confidence = probs.max(axis=1).astype(np.float64).round(2)
         self._rows[model] = Row(
             method=self._method,
             model=model,
@@ -107,7 +109,7 @@ class Marks:
             scoring_microseconds=microseconds,
             tuned=tuned,
             bundle=bundle,
-            confidence=calibrate(probs.max(axis=1), self._right[model]).bins,
+            confidence=calibrate(confidence, self._right[model]).bins,
         )
         return self._rows[model]
 
