@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from moodwire.models.bundle import Bundle
 from moodwire.models.errors import MoodwireError
 from moodwire.models.manifest import Manifest, Vote
+from moodwire.models.tokens import Tokens
 from moodwire.models.vocabulary import Vocabulary
 from moodwire.trainer.ensemble import Ensemble, Plan
 from moodwire.trainer.lessons import Lessons
@@ -41,7 +42,8 @@ def fit(
     networks go once through `warm_up` first. An `encoder` adds to the word vectors of a bundle
     trained from nothing. With an `anchor`, each learns only how the lessons differ from its vote.
     """
-    if not len(lessons.tokens().keys) or not lessons.weights.any():
+    tokens = lessons.tokens()
+    if not len(tokens.keys) or not lessons.weights.any():
         raise MoodwireError("There is nothing to learn from: no post has both words and a label.")
     material = Material(lessons, seed)
     for name, plan in ensemble.plans.items():
@@ -53,12 +55,12 @@ def fit(
         tuned = start if start and start.parts.keys() >= set(CORE) else None
         pace = replace(pace or (FINE_TUNING if tuned else FROM_NOTHING), **ensemble.pace)
         vocabulary, parts = fit_core(
-            lessons, tuned, pace, anchor=anchor, warm_up=warm_up, encoder=encoder, seed=seed
+            lessons, tokens, tuned, pace, anchor=anchor, warm_up=warm_up, encoder=encoder, seed=seed
         )
         # All four are kept, whichever of them vote, since they are fine-tuned together.
         members |= {name: Fitted(name, arrays) for name, arrays in parts.items()}
     else:
-        vocabulary = words_of(lessons)
+        vocabulary = words_of(tokens)
 
     vote = even_vote(ensemble.names, ensemble.vote)
     same = start and start.manifest.vote.weights.keys() == vote.weights.keys()
@@ -91,9 +93,9 @@ def fit_member(plan: Plan, material: Material, held_out: Lessons | None) -> tupl
     return best, best.fit(material)
 
 
-def words_of(lessons: Lessons) -> Vocabulary:
+def words_of(tokens: Tokens) -> Vocabulary:
     """For a bundle with no core members, which needs one only to tell what it can read."""
-    counts = words.count_words(lessons.tokens())
+    counts = words.count_words(tokens)
     return Vocabulary.without_vectors(*words.choose_words(counts, least=1, start=None))
 
 

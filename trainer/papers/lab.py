@@ -105,7 +105,7 @@ class Lab:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return words_of(self.split.train)
+        return words_of(self.split.train.tokens())
 
     def _file(self, name: str, settings: object) -> Path:
         key = sha256(_json([FORMAT, self.split.digest, settings]).encode()).hexdigest()[:10]

@@ -5,6 +5,7 @@ import numpy as np
 
 from moodwire.models.bundle import Bundle
 from moodwire.models.kernels import Arrays
+from moodwire.models.tokens import Tokens
 from moodwire.models.vocabulary import Vocabulary
 from moodwire.trainer.lessons import Lessons
 from moodwire.trainer.recipes.core import linear, words
@@ -33,6 +34,7 @@ FINE_TUNING = Pace(epochs=1, layers=3e-4, words=0.05, tfidf=0.2, least_count=5)
 
 def fit_core(
     lessons: Lessons,
+    tokens: Tokens,
     start: Bundle | None,
     pace: Pace,
     *,
@@ -41,7 +43,7 @@ def fit_core(
     encoder: words.Encoder | None,
     seed: int,
 ) -> tuple[Vocabulary, dict[str, Arrays]]:
-    tokens = lessons.tokens()
+    """`tokens` are those of the lessons."""
     everything = Lessons.join([warm_up, lessons]).tokens() if warm_up else tokens
     old = start.vocabulary if start else None
     known, familiar = words.choose_words(
