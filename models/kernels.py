@@ -18,6 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel(function: _F) -> _F:
@@ -34,14 +35,18 @@ def inlined(function: _F) -> _F:
     It cannot allocate, and so counts no references to its arrays, which would cost atomic
     operations on every token.
     """
-    private: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
-    return cast(_F, numba.njit(forceinline=True, **private, **_OPTIONS)(function))
+    return cast(_F, numba.njit(**_INLINED)(function))
+
+
+def inlined_exactly(function: _F) -> _F:
+    """Its sums keep their order, so that they round alike wherever it is used."""
+    return cast(_F, numba.njit(**_INLINED | {"fastmath": {"contract"}})(function))
 
 
 @kernel
 def aligned(size: int) -> Floats:
-    """An empty array that starts on a cache line, so that no vector load spans two."""
-    buffer = np.empty(size + 16, np.float32)
+    """An array of zeros that starts on a cache line, so that no vector load spans two."""
+    buffer = np.zeros(size + 16, np.float32)
     skip = -np.int64(buffer.ctypes.data) % 64 // 4
     return buffer[skip : skip + size]
 

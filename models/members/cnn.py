@@ -3,7 +3,7 @@
 import numpy as np
 
 from moodwire.models.kernels import Arrays, Floats, Ints, aligned, kernel
-from moodwire.models.members.layers import Folded, classify, fold, load_row
+from moodwire.models.members.layers import Folded, classify, fold, load_row, rare_rows
 from moodwire.models.vocabulary import Batch, Vocabulary
 
 # Constants, so that the compiler unrolls the loops over them.
@@ -40,14 +40,13 @@ def _probs(
     holds the windows that are filled up to each tap.
     """
     probs = np.empty((len(offsets) - 1, 3), np.float32)
-    vector = np.empty(len(folded.weights), np.float32)
-    row, sums = aligned(_ROW), aligned(_ROW)
+    rare, row, sums = rare_rows(folded), aligned(_ROW), aligned(_ROW)
     best = aligned(_FEATURES)
     for text in range(len(probs)):
         sums[:] = 0
         best[:] = 0
         for at in range(offsets[text], offsets[text + 1]):
-            load_row(folded, ids, at, vector, row, _ROW)
+            load_row(folded, ids, at, rare, row, 0, _ROW)
             first = 0
             for group in range(len(WIDTHS)):
                 last = first + (WIDTHS[group] - 1) * FILTERS

@@ -6,12 +6,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwire.models.kernels import Floats, Ints, aligned, inlined, kernel, prefetch
+from moodwire.models.kernels import (
+    Floats,
+    Ints,
+    aligned,
+    inlined,
+    inlined_exactly,
+    kernel,
+    prefetch,
+)
 from moodwire.models.vocabulary import Vocabulary
 
 # These cover nine tokens in ten of a stream in all languages. Each takes a kilobyte.
 COMMON_WORDS = 65_536
+LANES = 4
 _AHEAD = 6
+_RARE_AHEAD = 64
+_Four = tuple[np.float32, np.float32, np.float32, np.float32]
 
 
 class Folded(NamedTuple):
@@ -22,6 +33,14 @@ class Folded(NamedTuple):
     weights: Floats
     codes: NDArray[np.int8]
     scales: Floats
+
+
+class RareRows(NamedTuple):
+    """Rows of other words, worked out `LANES` at a time. The last `left[0]` are not yet used."""
+
+    vectors: Floats
+    rows: Floats
+    left: Ints
 
 
 def fold(vocabulary: Vocabulary, weights: Floats) -> Folded:
@@ -42,48 +61,90 @@ def matrix_of(values: Floats) -> Floats:
     return matrix
 
 
+@kernel
+def rare_rows(folded: Folded) -> RareRows:
+    height, width = folded.weights.shape
+    return RareRows(aligned(LANES * height), aligned(LANES * width), np.zeros(1, np.int32))
+
+
 @inlined
-def multiply(vector: Floats, weights: Floats, out: Floats, height: int, width: int) -> None:
-    """Add `vector @ weights` to `out`, eight rows a pass so that sums stay in registers."""
-    for k in range(0, height, 8):
-        a, b, c, d = vector[k], vector[k + 1], vector[k + 2], vector[k + 3]
-        e, f, g, h = vector[k + 4], vector[k + 5], vector[k + 6], vector[k + 7]
+def _four(values: Floats, at: int) -> _Four:
+    return values[at], values[at + 1], values[at + 2], values[at + 3]
+
+
+@inlined_exactly
+def _add_products(total: np.float32, a: _Four, b: _Four) -> np.float32:
+    return total + a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+
+
+@inlined
+def multiply(vectors: Floats, weights: Floats, out: Floats, height: int, width: int) -> None:
+    """Add `vector @ weights` to `out`, for `LANES` vectors that lie end to end.
+
+    Loading a weight costs more than using it, so the lanes share each load.
+    """
+    for k in range(0, height, 4):
+        a, b = _four(vectors, k), _four(vectors, height + k)
+        c, d = _four(vectors, 2 * height + k), _four(vectors, 3 * height + k)
         for j in range(width):
-            out[j] += (
-                (a * weights[k, j] + b * weights[k + 1, j])
-                + (c * weights[k + 2, j] + d * weights[k + 3, j])
-                + (e * weights[k + 4, j] + f * weights[k + 5, j])
-                + (g * weights[k + 6, j] + h * weights[k + 7, j])
-            )
+            column = weights[k, j], weights[k + 1, j], weights[k + 2, j], weights[k + 3, j]
+            out[j] = _add_products(out[j], a, column)
+            out[width + j] = _add_products(out[width + j], b, column)
+            out[2 * width + j] = _add_products(out[2 * width + j], c, column)
+            out[3 * width + j] = _add_products(out[3 * width + j], d, column)
 
 
 @inlined
-def _work_out(folded: Folded, word: int, vector: Floats, out: Floats, width: int) -> None:
-    for k in range(len(vector)):
-        vector[k] = folded.codes[word, k] * folded.scales[word]
-    for j in range(width):
-        out[j] = 0
-    multiply(vector, folded.weights, out, len(vector), width)
+def _put_vector(folded: Folded, word: int, rare: RareRows, lane: int) -> None:
+    height, scale = len(folded.weights), folded.scales[word]
+    for k in range(height):
+        rare.vectors[np.uint64(lane * height + k)] = folded.codes[word, k] * scale
 
 
 @inlined
-def load_row(folded: Folded, ids: Ints, at: int, vector: Floats, out: Floats, width: int) -> None:
-    """Put a token's row into `out`. `vector` is scratch space, as long as a word vector."""
-    word, later = ids[at], np.int64(ids[min(at + _AHEAD, len(ids) - 1)])
-    if later < len(folded.rows):
-        prefetch(folded.steps, later)
-        for line in range(0, width, 32):
-            prefetch(folded.rows, width * later + line)
-    else:
-        prefetch(folded.codes, len(vector) * later)
-        prefetch(folded.codes, len(vector) * later + len(vector) - 1)
-        prefetch(folded.scales, later)
-    if word < len(folded.rows):
+def _work_out(folded: Folded, rare: RareRows, width: int) -> None:
+    for j in range(LANES * width):
+        rare.rows[j] = 0
+    multiply(rare.vectors, folded.weights, rare.rows, len(folded.weights), width)
+
+
+@inlined
+def _work_out_from(folded: Folded, ids: Ints, at: int, rare: RareRows, width: int) -> None:
+    """The rows of the next rare tokens. If too few are left, the last token fills the lanes."""
+    for lane in range(LANES):
+        while at < len(ids) - 1 and ids[at] < len(folded.rows):
+            at += 1
+        _put_vector(folded, ids[at], rare, lane)
+        at = min(at + 1, len(ids) - 1)
+    _work_out(folded, rare, width)
+    rare.left[0] = LANES
+
+
+@inlined
+def load_row(
+    folded: Folded, ids: Ints, at: int, rare: RareRows, out: Floats, lane: int, width: int
+) -> None:
+    """Put a token's row into a lane of `out`. Calls with one `rare` must take tokens in order."""
+    word, last, common = ids[at], len(ids) - 1, len(folded.rows)
+    soon = min(np.int64(ids[min(at + _AHEAD, last)]), common - 1)
+    prefetch(folded.steps, soon)
+    for line in range(0, width, 32):
+        prefetch(folded.rows, width * soon + line)
+    later = max(np.int64(ids[min(at + _RARE_AHEAD, last)]), common)
+    prefetch(folded.codes, len(folded.weights) * later)
+    prefetch(folded.codes, len(folded.weights) * (later + 1) - 1)
+    prefetch(folded.scales, later)
+    if word < common:
         step = folded.steps[word]
         for j in range(width):
-            out[j] = step * np.float32(folded.rows[word, j])
-    else:
-        _work_out(folded, word, vector, out, width)
+            out[np.uint64(lane * width + j)] = step * np.float32(folded.rows[word, j])
+        return
+    if not rare.left[0]:
+        _work_out_from(folded, ids, at, rare, width)
+    first = (LANES - rare.left[0]) * width
+    rare.left[0] -= 1
+    for j in range(width):
+        out[np.uint64(lane * width + j)] = rare.rows[np.uint64(first + j)]
 
 
 @inlined
@@ -110,15 +171,18 @@ def softmax(probs: Floats, text: int) -> None:
 
 @kernel
 def _fill(folded: Folded) -> None:
-    vector = np.empty(len(folded.weights), np.float32)
-    row = aligned(folded.rows.shape[1])
-    for word in range(len(folded.rows)):
-        _work_out(folded, word, vector, row, len(row))
+    rare, (height, width) = rare_rows(folded), folded.rows.shape
+    for word in range(height):
+        if word % LANES == 0:
+            for lane in range(LANES):
+                _put_vector(folded, min(word + lane, height - 1), rare, lane)
+            _work_out(folded, rare, width)
+        row = rare.rows[word % LANES * width :]
         largest = np.float32(1e-9)
-        for j in range(len(row)):
+        for j in range(width):
             largest = max(largest, abs(row[j]))
         step = folded.steps[word] = largest / np.float32(32_000)
-        for j in range(len(row)):
+        for j in range(width):
             folded.rows[word, j] = np.int32(np.rint(row[j] / step))
 
 

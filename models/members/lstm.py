@@ -3,7 +3,16 @@
 import numpy as np
 
 from moodwire.models.kernels import Arrays, Floats, Ints, aligned, inlined, kernel
-from moodwire.models.members.layers import Folded, classify, fold, load_row, matrix_of, multiply
+from moodwire.models.members.layers import (
+    LANES,
+    Folded,
+    classify,
+    fold,
+    load_row,
+    matrix_of,
+    multiply,
+    rare_rows,
+)
 from moodwire.models.vocabulary import Batch, Vocabulary
 
 # A constant, so that the compiler unrolls the loops over it.
@@ -42,6 +51,20 @@ def _tanh(x: np.float32) -> np.float32:
     return above / below
 
 
+@inlined
+def _step(gates: Floats, bias: Floats, cell: Floats, hidden: Floats) -> None:
+    """The next state of every lane."""
+    for lane in range(LANES):
+        for j in range(_GATES):
+            gates[lane * _GATES + j] = _tanh(gates[lane * _GATES + j] + bias[j])
+    for lane in range(LANES):
+        for j in range(UNITS):
+            gate, unit = lane * _GATES + j, lane * UNITS + j
+            added = (_HALF + _HALF * gates[gate]) * gates[gate + 2 * UNITS]
+            cell[unit] = (_HALF + _HALF * gates[gate + UNITS]) * cell[unit] + added
+            hidden[unit] = (_HALF + _HALF * gates[gate + 3 * UNITS]) * _tanh(cell[unit])
+
+
 @kernel
 def _probs(
     ids: Ints,
@@ -52,23 +75,38 @@ def _probs(
     out_weights: Floats,
     out_bias: Floats,
 ) -> Floats:
+    """A step must wait for the one before it, so several texts are read side by side.
+
+    Lane `n` reads the tokens from `edges[n]` to `edges[n + 1]`, and is now in text `texts[n]`.
+    """
     probs = np.empty((len(offsets) - 1, 3), np.float32)
-    vector, gates = np.empty(len(folded.weights), np.float32), aligned(_GATES)
-    cell, hidden = aligned(UNITS), aligned(UNITS)
-    best = aligned(UNITS)
+    gates, cell, hidden = aligned(LANES * _GATES), aligned(LANES * UNITS), aligned(LANES * UNITS)
+    best = aligned(len(probs) * UNITS)
+    rares = rare_rows(folded), rare_rows(folded), rare_rows(folded), rare_rows(folded)
+    texts, edges, steps = np.zeros(LANES + 1, np.int32), np.zeros(LANES + 1, np.int32), 0
+    for lane in range(1, LANES + 1):
+        while offsets[texts[lane]] < len(ids) * lane // LANES:
+            texts[lane] += 1
+        edges[lane] = offsets[texts[lane]]
+        steps = max(steps, edges[lane] - edges[lane - 1])
+    for step in range(steps):
+        for lane in range(LANES):
+            at = edges[lane] + step
+            if at < edges[lane + 1]:
+                while offsets[texts[lane] + 1] <= at:
+                    texts[lane] += 1
+                if at == offsets[texts[lane]]:
+                    for j in range(UNITS):
+                        cell[np.uint64(lane * UNITS + j)] = hidden[np.uint64(lane * UNITS + j)] = 0
+                load_row(folded, ids, at, rares[lane], gates, lane, _GATES)
+        multiply(hidden, recurrent, gates, UNITS, _GATES)
+        _step(gates, bias, cell, hidden)
+        for lane in range(LANES):
+            if edges[lane] + step < edges[lane + 1]:
+                first = texts[lane] * UNITS
+                for j in range(UNITS):
+                    unit = np.uint64(first + j)
+                    best[unit] = max(best[unit], hidden[lane * UNITS + j])
     for text in range(len(probs)):
-        cell[:] = 0
-        hidden[:] = 0
-        best[:] = 0
-        for at in range(offsets[text], offsets[text + 1]):
-            load_row(folded, ids, at, vector, gates, _GATES)
-            multiply(hidden, recurrent, gates, UNITS, _GATES)
-            for j in range(_GATES):
-                gates[j] = _tanh(gates[j] + bias[j])
-            for j in range(UNITS):
-                added = (_HALF + _HALF * gates[j]) * gates[2 * UNITS + j]
-                cell[j] = (_HALF + _HALF * gates[UNITS + j]) * cell[j] + added
-                hidden[j] = (_HALF + _HALF * gates[3 * UNITS + j]) * _tanh(cell[j])
-                best[j] = max(best[j], hidden[j])
-        classify(best, out_weights, out_bias, probs, text)
+        classify(best[text * UNITS : (text + 1) * UNITS], out_weights, out_bias, probs, text)
     return probs

@@ -57,6 +57,7 @@ def test_a_kernel_gives_what_torch_gives_for_common_and_rare_words(name):
     vectors = rng.normal(size=(len(known), VECTOR_SIZE)).astype(np.float32)
     vocabulary = Vocabulary.of(known, np.ones(len(known), bool), vectors)
     texts = [" ".join(rng.choice(known[7:300] + known[-300:], size)) for size in (1, 2, 3, 9, 200)]
+    texts += [" ".join(rng.choice(known[7:300] + known[-300:], 1 + n % 7)) for n in range(60)]
     batch = vocabulary.encode(tokenize(texts))
     assert batch.ids.min() < COMMON_WORDS < batch.ids.max()
     networks = Networks(vectors, None, seed=0)
@@ -64,8 +65,14 @@ def test_a_kernel_gives_what_torch_gives_for_common_and_rare_words(name):
         networks.networks[name].out.weight *= 5
         inputs = torch.from_numpy(vocabulary.vectors()[batch.ids])
         logits = [networks.networks[name](inputs[None, a:b]) for a, b in pairwise(batch.offsets)]
-    served = load_member(name, networks.arrays()[name], vocabulary).probs(batch)
-    np.testing.assert_allclose(served, torch.cat(logits).softmax(1), atol=2e-4)
+    member = load_member(name, networks.arrays()[name], vocabulary)
+    np.testing.assert_allclose(member.probs(batch), torch.cat(logits).softmax(1), atol=2e-4)
+    # Kernels work on several words and texts at once, and none may leave a trace in another.
+    alone = {text: member.probs(vocabulary.read([text]))[0] for text in ["", *texts]}
+    for size in range(40):
+        some = rng.choice([*[""] * 20, *texts], size).tolist()
+        together = member.probs(vocabulary.read(some))
+        assert together.tolist() == [alone[text].tolist() for text in some]
 
 
 def test_the_linear_kernels_give_what_scikit_learn_gives(lessons, bundle):
