@@ -35,7 +35,7 @@ from moodwire.stream.records import Region, Scored
 from moodwire.stream.regions.gazetteer import gazetteer
 from moodwire.stream.settings import Retention, TotalsSettings
 from moodwire.stream.totals.examples import Sampler
-from moodwire.stream.totals.layout import SECONDS, Span, Summary, key
+from moodwire.stream.totals.layout import SECONDS, Span, key
 from moodwire.stream.totals.ledger import Entry, Ledger
 from moodwire.stream.totals.tally import tally
 
@@ -77,7 +77,7 @@ async def count(track: rig.Track, posts: list[Scored], now: int) -> None:
     """One full minute, and examples for the hour up to it."""
     async with track.connection.async_redis_client() as redis:
         ledger = Ledger(redis, track.workspace, "bench", TotalsSettings(), Retention())
-        await ledger.add(0, 0, 1, Entry(summary=Summary(), minutes=tally(posts)))
+        await ledger.add(Entry(moves=[], minutes=tally(posts)))
         american = Region("US", None, "place")
         for age in range(60):
             change = {"time": datetime.fromtimestamp(now - age * 60, UTC), "region": american}
@@ -86,9 +86,7 @@ async def count(track: rig.Track, posts: list[Scored], now: int) -> None:
                 for post in posts[age * 30 : age * 30 + 30]
             ]
             examples = Sampler().choose(few, list(map(msgspec.json.encode, few)))
-            await ledger.add(
-                0, age + 1, age + 2, Entry(summary=Summary(), minutes=[], examples=examples)
-            )
+            await ledger.add(Entry(moves=[], minutes=[], examples=examples))
 
 
 def fill(track: rig.Track, redis: Any, texts: Sequence[str], watches: int) -> int:

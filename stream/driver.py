@@ -1,4 +1,4 @@
-"""A Faust transport that makes one event of each partition's fetched records.
+"""A Faust transport that makes one event of each poll's records.
 
 Faust spends hundreds of microseconds on an event, so an event here is a whole batch. Every use of
 Faust's and aiokafka's private hooks is in this file, and those two are pinned for its sake.
@@ -8,7 +8,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, cast
 
 import faust
@@ -21,6 +20,7 @@ from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage, Message
 
 from moodwire.models.errors import MoodwireError
+from moodwire.stream.batch import Batch, Stretch
 from moodwire.stream.connection import Connection
 from moodwire.stream.step import Raw
 from moodwire.stream.totals.layout import Mark, Summary
@@ -40,25 +40,7 @@ _LOG = logging.getLogger("faust")
 log = logging.getLogger(__name__)
 _encode = msgspec.json.Encoder().encode
 
-
-@dataclass
-class Batch:
-    """The offsets from `start`, the last one acknowledged, up to `end`.
-
-    There may be no records in them, as when they hold only a transaction's marker. `reached` is
-    the partition's mark once the batch is done, and lies past `end` if more was counted before.
-    """
-
-    partition: int
-    start: Mark
-    end: int
-    records: list[Raw]
-    fetched_at: float
-    reached: Mark | None = None
-
-    @property
-    def first(self) -> int:
-        return self.records[0].offset if self.records else self.end
+Handle = Callable[[Batch], Awaitable[dict[int, Mark]]]
 
 
 class _Receipt(msgspec.Struct, frozen=True):
@@ -178,7 +160,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
 
 
 class _Consumer(stock.Consumer):
-    """Polls only when every batch is acknowledged, which bounds memory and keeps commits simple."""
+    """Polls only when the batch is acknowledged, which bounds memory and keeps commits simple."""
 
     logger = _LOG
     _thread: _Thread
@@ -186,7 +168,7 @@ class _Consumer(stock.Consumer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.acknowledged: dict[TP, Mark] = {}
-        self.pending: dict[TP, Batch] = {}
+        self.pending: Batch | None = None
         # When each partition was last polled with its leader answering, and the least of those.
         self._heard: dict[TP, float] = {}
         self.moved_at = time.monotonic()
@@ -209,19 +191,22 @@ class _Consumer(stock.Consumer):
                 for tp in self.acknowledged
             }
             self.moved_at = min(self._heard.values(), default=self.moved_at)
-            self.pending = {
-                tp: Batch(tp.partition, start, end, records, now)
+            stretches = {
+                tp: Stretch(tp.partition, start, end, records)
                 for tp, (records, end) in fetched.items()
                 if (start := self.acknowledged.get(tp)) and (end > start.offset or records)
             }
-            if self.pending:
-                self._idle.clear()
-            return {tp: [batch] for tp, batch in self.pending.items()}
+            if not stretches:
+                return {}
+            self.pending = Batch(list(stretches.values()), now)
+            self._idle.clear()
+            # Faust wants a message to come from one partition, and any of them will do.
+            return {min(stretches): [self.pending]}
 
     def _to_message(self, tp: TP, record: Batch) -> ConsumerMessage:
         # With no last offset to compare, Faust keeps no tree of gaps and drops no message.
         self._read_offset.pop(tp, None)
-        fields = (tp.topic, tp.partition, record.end - 1, 0.0, 0, (), None, record, None, 0, 0, tp)
+        fields = (tp.topic, tp.partition, 0, 0.0, 0, (), None, record, None, 0, 0, tp)
         return ConsumerMessage(*fields, generation_id=self.app.consumer_generation_id)  # type: ignore[arg-type]
 
     def ack(self, message: Message) -> bool:
@@ -230,15 +215,13 @@ class _Consumer(stock.Consumer):
         self._unacked_messages.discard(message)
         if self._waiting_for_ack and not self._waiting_for_ack.done():
             self._waiting_for_ack.set_result(None)
-        batch = self.pending.get(message.tp)
+        batch = self.pending
         if batch is None or batch is not cast(object, message.value) or not batch.reached:
             return False
-        self.acknowledged[message.tp] = batch.reached
-        del self.pending[message.tp]
-        # Faust keeps its latest message, which would hold on to a whole batch.
-        batch.records = []
-        if not self.pending:
-            self._idle.set()
+        self.acknowledged |= {TP(message.topic, p): mark for p, mark in batch.reached.items()}
+        # Faust keeps its latest message, which would hold on to all the records.
+        batch.stretches, self.pending = [], None
+        self._idle.set()
         return True
 
     def _filter_tps_with_pending_acks(self, topics: Any = None) -> Any:
@@ -255,13 +238,13 @@ class _Consumer(stock.Consumer):
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         """Until the seek that follows, nothing that is fetched makes a batch."""
-        self.acknowledged, self.pending = {}, {}
+        self.acknowledged, self.pending = {}, None
         await super().on_partitions_assigned(assigned, generation_id)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         async with self._position:
             self.acknowledged = await self._thread.call_thread(self._thread.seek_to_receipts)
-            self.pending = {}
+            self.pending = None
             self._idle.set()
             return {tp: mark.offset for tp, mark in self.acknowledged.items()}
 
@@ -307,7 +290,7 @@ class Driver:
         connection: Connection,
         workspace: Workspace,
         incarnation: str,
-        handle: Callable[[Batch], Awaitable[Mark]],
+        handle: Handle,
     ) -> None:
         # aiokafka copies each record into a dataclass, which costs more than decoding it did.
         # The decoded record has the same offset, timestamp, key, value and headers.
@@ -334,7 +317,7 @@ class Driver:
                     await self._handle(handle, event.value)
                 await stream.ack(event)
 
-    async def _handle(self, handle: Callable[[Batch], Awaitable[Mark]], batch: Batch) -> None:
+    async def _handle(self, handle: Handle, batch: Batch) -> None:
         # Faust would restart a failed agent and carry on with the next batch.
         try:
             batch.reached = await handle(batch)
@@ -383,7 +366,7 @@ class Driver:
     def abandon(self) -> None:
         """Make `stop` commit nothing more, and wait for no batch."""
         self._consumer.abandoned = True
-        self._consumer.acknowledged, self._consumer.pending = {}, {}
+        self._consumer.acknowledged, self._consumer.pending = {}, None
 
     async def check(self) -> None:
         """A fatal error of the consumer or its group would otherwise leave the worker idle."""

@@ -10,9 +10,10 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 
 from moodwire.models.bundle import Drift
 from moodwire.models.manifest import Manifest
+from moodwire.stream.batch import Stretch
 from moodwire.stream.records import Dead
-from moodwire.stream.step import Raw
 from moodwire.stream.totals.layout import Summary
+from moodwire.stream.totals.ledger import Move
 
 LATENCY_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
@@ -48,14 +49,16 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
-    def count(self, summary: Summary, dead: Sequence[Dead], records: Sequence[Raw]) -> None:
-        read, *outcomes = msgspec.structs.astuple(summary)
+    def count(self, moves: Sequence[Move], dead: Sequence[Dead], done: Sequence[Stretch]) -> None:
+        read, *outcomes = msgspec.structs.astuple(sum((move.summary for move in moves), Summary()))
         self._records.inc(read)
         for counter, count in zip(self._outcomes.values(), outcomes, strict=True):
             counter.inc(count)
         for letter in dead:
             self._dead[letter.cause].inc()
-        arrivals = np.array([record.timestamp or -1 for record in records])
+        arrivals = np.array(
+            [record.timestamp or -1 for stretch in done for record in stretch.records]
+        )
         waits = np.maximum(time.time() - arrivals[arrivals >= 0] / 1000, 0)
         buckets = np.searchsorted(LATENCY_SECONDS, waits)
         self._latencies += np.bincount(buckets, minlength=len(self._latencies))

@@ -7,14 +7,15 @@ from hashlib import blake2s
 import msgspec
 from msgspec.structs import replace
 
+from moodwire.stream.batch import Stretch
 from moodwire.stream.posts import Unreadable
 from moodwire.stream.producer import Output
-from moodwire.stream.records import Deleted, Labeled, Origin
-from moodwire.stream.step import Raw, Results, dead_letter
+from moodwire.stream.records import Dead, Deleted, Labeled, Origin, Scored
+from moodwire.stream.step import Results, dead_letter
 from moodwire.stream.topics import INCARNATION_HEADER
 from moodwire.stream.totals.examples import Sampler, deletion_bit
 from moodwire.stream.totals.layout import Summary
-from moodwire.stream.totals.ledger import Entry
+from moodwire.stream.totals.ledger import Entry, Move
 from moodwire.stream.totals.tally import tally
 
 OUTPUT_TOO_LARGE = "output_too_large"
@@ -26,9 +27,9 @@ _encode = msgspec.json.Encoder().encode
 
 @dataclass(frozen=True)
 class Prepared:
-    results: Results
     outputs: list[Output]
     entry: Entry
+    dead: list[Dead]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,38 +41,49 @@ class Preparer:
     record_limit: int
     sampler: Sampler | None
 
-    def prepare(self, records: Sequence[Raw], results: Results) -> Prepared:
+    def prepare(self, stretches: Sequence[Stretch], results: Sequence[Results]) -> Prepared:
+        """`results` are those of each stretch."""
+        scored = Output("scored", [], [], [(INCARNATION_HEADER, self.incarnation.encode())])
+        labeled, moves = Output("labeled", [], []), []
+        posts, deleted, dead = list[Scored](), list[str](), list[Dead]()
+        for stretch, found in zip(stretches, results, strict=True):
+            keys, values = self._encode_scored(found)
+            lessons = self._labeled(found)
+            scored.extend(keys, values)
+            labeled.extend([keys[i] for i in lessons], lessons.values())
+            posts += found.scored
+            deleted += found.deleted
+            dead += found.dead
+            summary = Summary(
+                read=len(stretch.records),
+                scored=len(values),
+                labeled=len(lessons),
+                deleted=len(found.deleted),
+                ignored=len(found.ignored),
+                dead=len(found.dead),
+            )
+            moves.append(Move(stretch.partition, stretch.start.offset, stretch.end, summary))
+        entry = Entry(
+            moves=moves,
+            minutes=tally(posts),
+            examples=self.sampler.choose(posts, scored.values) if self.sampler else [],
+            deleted=deleted,
+            deleted_bits=list(map(deletion_bit, deleted)),
+        )
+        return Prepared([scored, labeled, _deletions(deleted), self._letters(dead)], entry, dead)
+
+    def _encode_scored(self, results: Results) -> tuple[list[bytes], list[bytes]]:
         values = list(map(_encode, results.scored))
         keys = [post.id.encode() for post in results.scored]
         if values and max(map(len, values)) + max(map(len, keys)) > self.record_limit:
             self._bury_oversized(results, keys, values)
-        labeled, deleted, dead = self._labeled(results), results.deleted, results.dead
+        return keys, values
+
+    def _letters(self, dead: Sequence[Dead]) -> Output:
         # Base64 makes four bytes of three.
         room = max(self.record_limit - _DEAD_OVERHEAD, 0) * 3 // 4
         letters = [_encode(replace(letter, raw=letter.raw[:room])) for letter in dead]
-        outputs = [
-            Output("scored", keys, values, [(INCARNATION_HEADER, self.incarnation.encode())]),
-            Output("labeled", [keys[i] for i in labeled], list(labeled.values())),
-            Output(
-                "deleted", [i.encode() for i in deleted], [_encode(Deleted(id=i)) for i in deleted]
-            ),
-            Output("dead", [letter.cause.encode() for letter in dead], letters),
-        ]
-        entry = Entry(
-            summary=Summary(
-                read=len(records),
-                scored=len(values),
-                labeled=len(labeled),
-                deleted=len(deleted),
-                ignored=len(results.ignored),
-                dead=len(dead),
-            ),
-            minutes=tally(results.scored),
-            examples=self.sampler.choose(results.scored, values) if self.sampler else [],
-            deleted=deleted,
-            deleted_bits=list(map(deletion_bit, deleted)),
-        )
-        return Prepared(results, outputs, entry)
+        return Output("dead", [letter.cause.encode() for letter in dead], letters)
 
     def _labeled(self, results: Results) -> dict[int, bytes]:
         """The records to learn from, by their post's index. A repost is no new evidence."""
@@ -105,3 +117,7 @@ class Preparer:
                 problem = Unreadable(OUTPUT_TOO_LARGE, reason)
                 results.dead.append(dead_letter(results.sources[i], origin, problem))
                 del results.scored[i], results.posts[i], results.sources[i], keys[i], values[i]
+
+
+def _deletions(ids: Sequence[str]) -> Output:
+    return Output("deleted", [i.encode() for i in ids], [_encode(Deleted(id=i)) for i in ids])

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer
@@ -32,9 +32,13 @@ class Output(NamedTuple):
     """Records for one topic. They all carry the same headers."""
 
     topic: Topic
-    keys: Sequence[bytes]
-    values: Sequence[bytes]
+    keys: list[bytes]
+    values: list[bytes]
     headers: list[tuple[str, bytes]] = []  # noqa: RUF012
+
+    def extend(self, keys: Iterable[bytes], values: Iterable[bytes]) -> None:
+        self.keys.extend(keys)
+        self.values.extend(values)
 
 
 class Producer:

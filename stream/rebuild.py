@@ -16,7 +16,7 @@ from moodwire.stream.records import Origin, Scored
 from moodwire.stream.step import AHEAD_SECONDS
 from moodwire.stream.topics import INCARNATION_HEADER
 from moodwire.stream.totals.layout import Mark, Summary
-from moodwire.stream.totals.ledger import Entry, Ledger
+from moodwire.stream.totals.ledger import Entry, Ledger, Move
 from moodwire.stream.totals.tally import tally
 
 # How long before a mark was moved the records after it can have been produced, clock skew included.
@@ -80,8 +80,9 @@ class _Gap:
         summary = summary or Summary(
             scored=len(ready), labeled=sum(bool(p.auto_label and not p.repost) for p in ready)
         )
-        entry = Entry(summary=summary, minutes=tally(ready), live=False)
-        self.abandoned = not await self.ledger.add(self.partition, self.mark.offset, upto, entry)
+        move = Move(self.partition, self.mark.offset, upto, summary)
+        entry = Entry(moves=[move], minutes=tally(ready), live=False)
+        self.abandoned = not await self.ledger.add(entry)
         self.mark = Mark(upto, self.mark.summary + summary)
 
 

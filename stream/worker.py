@@ -19,9 +19,9 @@ from redis.asyncio import Redis
 from moodwire.models.errors import MoodwireError
 from moodwire.models.store import Store
 from moodwire.stream import memory, page
-from moodwire.stream.batches import Batches
 from moodwire.stream.connection import SILENT_SECONDS, Connection
 from moodwire.stream.driver import SESSION_SECONDS, Driver
+from moodwire.stream.handler import Handler
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.outputs import OUTPUT_TOO_LARGE, Preparer
 from moodwire.stream.partitioner import by_partition
@@ -63,11 +63,11 @@ class _Shift:
     """The parts that are made for one raw topic and one size limit."""
 
     driver: Driver
-    batches: Batches
+    handler: Handler
     publisher: RegionsPublisher
 
     def stalled_for(self) -> float:
-        return time.monotonic() - max(self.driver.moved_at(), self.batches.rebuilt_at)
+        return time.monotonic() - max(self.driver.moved_at(), self.handler.rebuilt_at)
 
 
 class Worker:
@@ -116,7 +116,7 @@ class Worker:
                 record_limit=producer.record_limit,
                 sampler=Sampler() if setup.totals.examples else None,
             )
-            batches = Batches(
+            handler = Handler(
                 connection=setup.connection,
                 workspace=setup.workspace,
                 topics=self._topics,
@@ -128,9 +128,9 @@ class Worker:
                 patience=patience,
                 thread=self._thread,
             )
-            driver = Driver(setup.connection, setup.workspace, incarnation, batches.handle)
+            driver = Driver(setup.connection, setup.workspace, incarnation, handler.handle)
             publisher = RegionsPublisher(redis, setup.workspace, producer)
-            self._shift, self._metrics.lag = _Shift(driver, batches, publisher), driver.lag
+            self._shift, self._metrics.lag = _Shift(driver, handler, publisher), driver.lag
             # A batch makes many objects and no cycles, and what exists now stays for good.
             gc.freeze()
             gc.set_threshold(100_000)
@@ -149,19 +149,19 @@ class Worker:
 
     async def _work(self, shift: _Shift) -> None:
         """Until a signal or a failure. At other times, a signal ends the process at once."""
-        driver, batches, loop = shift.driver, shift.batches, asyncio.get_running_loop()
+        driver, handler, loop = shift.driver, shift.handler, asyncio.get_running_loop()
         for number in STOP_SIGNALS:
             loop.add_signal_handler(number, self._stop.set)
         chores = [
             self._consume(driver),
             _every(1, driver.check),
             _every(1, lambda: self._refuse_to_idle(shift)),
-            _every(1, lambda: patiently(shift.publisher.publish_in_turn, batches.patience)),
+            _every(1, lambda: patiently(shift.publisher.publish_in_turn, handler.patience)),
             _every(1, lambda: asyncio.to_thread(self._scorer.follow_store)),
             _every(15, lambda: asyncio.to_thread(memory.give_back)),
-            _every(AUDIT_SECONDS, lambda: batches.audit(driver.acknowledged())),
-            _every(AUDIT_SECONDS, lambda: self._ask("Kafka", batches.check_topic)),
-            _every(AUDIT_SECONDS, lambda: self._ask("Redis", batches.ledger.refuse_eviction)),
+            _every(AUDIT_SECONDS, lambda: handler.audit(driver.acknowledged())),
+            _every(AUDIT_SECONDS, lambda: self._ask("Kafka", handler.check_topic)),
+            _every(AUDIT_SECONDS, lambda: self._ask("Redis", handler.ledger.refuse_eviction)),
         ]
         tasks = [asyncio.create_task(chore) for chore in (*chores, self._stop.wait())]
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

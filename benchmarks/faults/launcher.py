@@ -14,10 +14,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from benchmarks.faults.posts import POISON
 from moodwire.cli.app import main
-from moodwire.stream.batches import Batches
-from moodwire.stream.driver import Batch, _Thread
+from moodwire.stream.batch import Batch
+from moodwire.stream.driver import _Thread
+from moodwire.stream.handler import Handler
 from moodwire.stream.producer import Output, Producer
 from moodwire.stream.step import Raw, Step
 from moodwire.stream.totals.layout import Mark
@@ -46,8 +49,8 @@ def lay_traps(trap: Path) -> None:
             await asyncio.sleep(LINGER_SECONDS)
             os.kill(os.getpid(), signal.Signals[name])
 
-    @around(Batches, "handle")
-    async def _handle(handle: Any, _: Batches, batch: Batch) -> Any:
+    @around(Handler, "handle")
+    async def _handle(handle: Any, _: Handler, batch: Batch) -> Any:
         await reach("fetched")
         return await handle(batch)
 
@@ -64,10 +67,10 @@ def lay_traps(trap: Path) -> None:
             await reach("published")
 
     @around(Ledger, "add")
-    async def _add(add: Any, _: Ledger, partition: int, at: int, to: int, entry: Entry) -> Any:
+    async def _add(add: Any, _: Ledger, entry: Entry) -> Any:
         if entry.live and entry.minutes:
             await reach("produced")
-        added = await add(partition, at, to, entry)
+        added = await add(entry)
         if entry.minutes:
             await reach("counted" if entry.live else "rebuilding")
         return added
@@ -88,23 +91,25 @@ def lay_traps(trap: Path) -> None:
 def remove_the_mark() -> None:
     """Workers trust their offsets, and Redis adds whatever it is sent."""
 
-    @around(Batches, "_rebuild_until")
-    async def _trust(_: Any, __: Batches, wanted: dict[int, Mark]) -> dict[int, Mark]:
+    @around(Handler, "_rebuild_until")
+    async def _trust(_: Any, __: Handler, wanted: dict[int, Mark]) -> dict[int, Mark]:
         return wanted
 
     @around(Ledger, "add")
-    async def _add(add: Any, ledger: Ledger, partition: int, _: int, to: int, entry: Entry) -> Any:
-        return await add(partition, (await ledger.marks()).get(partition, Mark()).offset, to, entry)
+    async def _add(add: Any, ledger: Ledger, entry: Entry) -> Any:
+        marks = await ledger.marks()
+        moves = [replace(m, start=marks.get(m.partition, Mark()).offset) for m in entry.moves]
+        return await add(replace(entry, moves=moves))
 
 
 def acknowledge_early() -> None:
     """A batch is acknowledged as it arrives, and handled afterwards."""
     handling = set()
 
-    @around(Batches, "handle")
-    async def _handle(handle: Any, _: Batches, batch: Batch) -> Mark:
+    @around(Handler, "handle")
+    async def _handle(handle: Any, _: Handler, batch: Batch) -> dict[int, Mark]:
         handling.add(asyncio.create_task(handle(copy.copy(batch))))
-        return Mark(batch.end, batch.start.summary)
+        return {each.partition: Mark(each.end, each.start.summary) for each in batch.stretches}
 
 
 if __name__ == "__main__":

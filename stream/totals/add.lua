@@ -1,24 +1,27 @@
--- Adds one batch to the totals and moves its partition's mark, or does nothing at all.
--- Returns nil, or the mark if it is not the expected one. layout.py describes the keys.
-local marks, prefix, partition, expected, moved = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+-- Adds one batch to the totals and moves its partitions' marks, or does nothing at all.
+-- Returns 1, or 0 if a mark is not the expected one. layout.py describes the keys.
+local marks, prefix = KEYS[1], ARGV[1]
+local keep, batch = cmsgpack.unpack(ARGV[2]), cmsgpack.unpack(ARGV[3])
 local call, format = redis.call, string.format
 
-local mark = call('HGET', marks, partition) or '0'
-if mark ~= expected then return tonumber(mark) end
+for _, move in ipairs(batch.moves) do
+  if tonumber(call('HGET', marks, move.partition) or 0) ~= move.start then return 0 end
+end
 
-local keep, batch = cmsgpack.unpack(ARGV[5]), cmsgpack.unpack(ARGV[6])
 local clock = call('TIME')
 local now = tonumber(clock[1])
 -- Revisions follow the clock, so that they still rise after Redis has lost its data.
 local revision = now * 1000 + math.floor(clock[2] / 1000)
 
--- A full Redis refuses a script's first write and no later one.
-call('HSET', marks, partition, moved)
-if batch.live then call('HSET', marks, partition .. ':time', now) end
-for name, count in pairs(batch.summary) do
-  if count > 0 then
-    call('HINCRBY', prefix .. 'summary', name, count)
-    call('HINCRBY', marks, partition .. ':' .. name, count)
+for _, move in ipairs(batch.moves) do
+  -- A full Redis refuses a script's first write and no later one.
+  call('HSET', marks, move.partition, format('%d', move['end']))
+  if batch.live then call('HSET', marks, move.partition .. ':time', now) end
+  for name, count in pairs(move.summary) do
+    if count > 0 then
+      call('HINCRBY', prefix .. 'summary', name, count)
+      call('HINCRBY', marks, move.partition .. ':' .. name, count)
+    end
   end
 end
 
@@ -129,3 +132,5 @@ for _, example in ipairs(batch.examples) do
     end
   end
 end
+
+return 1

@@ -28,10 +28,19 @@ end
 """
 
 
+class Move(msgspec.Struct, frozen=True):
+    """A partition's mark goes from `start` to `end`, past the records that `summary` counts."""
+
+    partition: int
+    start: int
+    end: int
+    summary: Summary
+
+
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """What a batch adds. One that is not `live` is part of a rebuild."""
 
-    summary: Summary
+    moves: list[Move]
     minutes: list[Minute]
     examples: list[Example] = []
     deleted: list[str] = []
@@ -84,13 +93,10 @@ class Ledger:
     async def marks(self) -> dict[int, Mark]:
         return await read_marks(self._redis, self._workspace, self.incarnation)
 
-    async def add(self, partition: int, expected: int, moved: int, entry: Entry) -> bool:
-        """Add the entry and move the mark, in one step, if the mark is the expected one."""
-        other_mark = await self._add(
-            [self._key(f"marks:{self.incarnation}")],
-            [self._key(""), partition, expected, moved, self._keep, msgspec.msgpack.encode(entry)],
-        )
-        return other_mark is None
+    async def add(self, entry: Entry) -> bool:
+        """Add the entry and move its marks, in one step, if each is where its move starts."""
+        marks, packed = self._key(f"marks:{self.incarnation}"), msgspec.msgpack.encode(entry)
+        return bool(await self._add([marks], [self._key(""), self._keep, packed]))
 
     async def declare_incomplete(self, before: int) -> None:
         """Windows that start before this second may lack posts."""

@@ -9,7 +9,6 @@ from moodwire.stream.page.reasons import reasons
 from moodwire.stream.page.view import Choice, view
 from moodwire.stream.records import Region, Scored
 from moodwire.stream.settings import Retention, TotalsSettings
-from moodwire.stream.totals.layout import Summary
 from moodwire.stream.totals.ledger import Entry, Ledger
 from moodwire.stream.totals.reader import Totals
 from moodwire.stream.totals.tally import tally
@@ -39,7 +38,7 @@ def views(servers, workspace):
 
         def count(posts):
             ledger = Ledger(redis, workspace, "raw", TotalsSettings(), Retention())
-            runner.run(ledger.add(0, 0, 1, Entry(summary=Summary(), minutes=tally(posts))))
+            runner.run(ledger.add(Entry(moves=[], minutes=tally(posts))))
             return lambda **choice: runner.run(view(Totals(redis, workspace), Choice(**choice)))
 
         yield count

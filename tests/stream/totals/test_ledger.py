@@ -12,7 +12,7 @@ from moodwire.stream.records import Region, Scored
 from moodwire.stream.settings import Retention, TotalsSettings
 from moodwire.stream.totals.examples import Sampler, deletion_bit
 from moodwire.stream.totals.layout import SECONDS, Summary, key
-from moodwire.stream.totals.ledger import Entry, Ledger
+from moodwire.stream.totals.ledger import Entry, Ledger, Move
 from moodwire.stream.totals.reader import EACH, Totals, select
 from moodwire.stream.totals.tally import tally
 
@@ -44,16 +44,16 @@ class Books:
         self.totals, self.sampler, self.mark = Totals(redis, workspace), Sampler(), 0
 
     def add(self, posts, deleted=(), expected=None, topic="first", **settings):
+        mark = self.mark if expected is None else expected
         entry = Entry(
-            summary=Summary(scored=len(posts)),
+            moves=[Move(0, mark, mark + 10, Summary(scored=len(posts)))],
             minutes=tally(posts),
             examples=self.sampler.choose(posts, list(map(msgspec.json.encode, posts))),
             deleted=list(deleted),
             deleted_bits=list(map(deletion_bit, deleted)),
         )
         ledger = Ledger(self.redis, self.workspace, topic, TotalsSettings(**settings), Retention())
-        mark = self.mark if expected is None else expected
-        added = self.run(ledger.add(0, mark, mark + 10, entry))
+        added = self.run(ledger.add(entry))
         self.mark = mark + 10 if added else self.mark
         return added
 
@@ -83,6 +83,26 @@ def test_a_batch_is_added_only_at_the_expected_mark_of_its_own_raw_topic(books):
     assert books.summed()[0].originals.posts == 1
     assert books.add([post(3)], expected=0, topic="made again")
     assert books.summed()[0].originals.posts == 2
+
+
+def test_a_batch_moves_all_of_its_partitions_marks_or_none(books):
+    ledger, far = Ledger(books.redis, books.workspace, "t", TotalsSettings(), Retention()), 10**15
+
+    def add(*moves):
+        return books.run(ledger.add(Entry(moves=list(moves), minutes=tally([post(1)]))))
+
+    def marks():
+        return {p: (m.offset, m.summary) for p, m in books.run(ledger.marks()).items()}
+
+    assert add(Move(0, 0, 5, Summary(read=5)), Move(3, 0, far + 1, Summary(read=1, dead=1)))
+    first = {0: (5, Summary(read=5)), 3: (far + 1, Summary(read=1, dead=1))}
+    assert marks() == first
+    for wrong in (far, far + 2):
+        assert not add(Move(0, 5, 6, Summary(read=1)), Move(3, wrong, far + 9, Summary(read=1)))
+    assert (marks(), books.summed()[0].originals.posts) == (first, 1)
+    assert add(Move(3, far + 1, far + 2, Summary(read=1)))
+    assert marks() == first | {3: (far + 2, Summary(read=2, dead=1))}
+    assert books.run(books.totals.summary()) == Summary(read=7, dead=1)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,8 +12,8 @@ from confluent_kafka.admin import AdminClient
 
 from moodwire.cli.local.servers import Redis
 from moodwire.models.errors import MoodwireError
-from moodwire.stream.batches import Batches
-from moodwire.stream.driver import Batch
+from moodwire.stream.batch import Batch, Stretch
+from moodwire.stream.handler import Handler
 from moodwire.stream.progress import caught_up
 from moodwire.stream.settings import Retention, TotalsSettings
 from moodwire.stream.step import Line
@@ -196,7 +196,7 @@ def test_a_batch_from_a_recreated_topic_is_refused_even_if_its_offsets_follow_on
         async with servers.async_redis_client() as redis:
             ledger = Ledger(redis, workspace, old, TotalsSettings(), Retention())
             unreached = dict.fromkeys(("producer", "metrics", "thread"))
-            batches = Batches(
+            handler = Handler(
                 connection=servers,
                 workspace=workspace,
                 topics=topics,
@@ -206,9 +206,8 @@ def test_a_batch_from_a_recreated_topic_is_refused_even_if_its_offsets_follow_on
                 patience=60,
                 **unreached,
             )
-            await batches.handle(
-                Batch(0, Mark(), 1, [Line(0, pipeline.tweet(0))], time.monotonic())
-            )
+            stretch = Stretch(0, Mark(), 1, [Line(0, pipeline.tweet(0))])
+            await handler.handle(Batch([stretch], time.monotonic()))
 
     with pytest.raises(MoodwireError, match="deleted and made again"):
         asyncio.run(handle())

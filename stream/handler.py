@@ -6,17 +6,18 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from moodwire.models.errors import MoodwireError
+from moodwire.stream.batch import Batch, Stretch
 from moodwire.stream.connection import Connection
-from moodwire.stream.driver import Batch
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.outputs import Prepared, Preparer
 from moodwire.stream.patience import patiently
 from moodwire.stream.producer import Producer
 from moodwire.stream.rebuild import Rebuild
 from moodwire.stream.scorer import Scorer
-from moodwire.stream.step import AHEAD_SECONDS, Raw
+from moodwire.stream.step import AHEAD_SECONDS
 from moodwire.stream.topics import TopicChanged, Topics
 from moodwire.stream.totals.layout import Mark
 from moodwire.stream.totals.ledger import Ledger
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
-class Batches:
+class Handler:
     connection: Connection
     workspace: Workspace
     topics: Topics
@@ -44,35 +45,40 @@ class Batches:
     _marks: dict[int, Mark] = field(default_factory=dict)
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def handle(self, batch: Batch) -> Mark:
+    async def handle(self, batch: Batch) -> dict[int, Mark]:
         """The five steps. An error leaves the batch unacknowledged, and ends the worker."""
-        partition = batch.partition
+        stretches = batch.stretches
         async with self._turn:
-            # The mark is known if this worker's own last batch ended here. Otherwise Redis has it.
-            mark = self._marks.get(partition)
-            if mark != batch.start or mark.offset != batch.first:
-                mark = await self._restore(partition, batch.start)
-            await self._explain_jump(batch, mark.offset)
-            while mark.offset < batch.end:
-                # 1. Drop what Redis has counted already.
-                records = [record for record in batch.records if record.offset >= mark.offset]
+            marks = {stretch.partition: stretch.start for stretch in stretches}
+            if not all(map(self._follows_on, stretches)):
+                marks = await self._restore(marks)
+            for stretch in stretches:
+                await self._explain_jump(batch, stretch, marks[stretch.partition].offset)
+            # 1. Drop what Redis has counted already.
+            while todo := [
+                stretch.after(mark)
+                for stretch in stretches
+                if (mark := marks[stretch.partition]).offset < stretch.end
+            ]:
                 # 2. Read, score and place the rest.
-                preparing = asyncio.get_running_loop().run_in_executor(
-                    self.thread, self._prepare, partition, records
-                )
+                loop = asyncio.get_running_loop()
+                preparing = loop.run_in_executor(self.thread, self._prepare, todo)
                 prepared, _ = await asyncio.gather(preparing, self._confirm_topic(batch))
                 # 3. Produce every output, and wait for every acknowledgement.
                 await self.producer.send(prepared.outputs)
-                # 4. Add to the totals and move the mark, if it is where we left it.
-                if await self._add(partition, mark.offset, batch.end, prepared):
-                    self.metrics.count(prepared.entry.summary, prepared.results.dead, records)
-                    mark = Mark(batch.end, mark.summary + prepared.entry.summary)
+                # 4. Add to the totals and move the marks, if all are where we left them.
+                if await patiently(partial(self.ledger.add, prepared.entry), self.patience):
+                    moves = prepared.entry.moves
+                    self.metrics.count(moves, prepared.dead, todo)
+                    for move in moves:
+                        summary = marks[move.partition].summary + move.summary
+                        marks[move.partition] = Mark(move.end, summary)
                 else:
-                    # It is higher if another worker got there first, and lower if Redis lost data.
-                    mark = await self._restore(partition, mark)
+                    # One is higher if another worker got there first, and lower if Redis lost data.
+                    marks = await self._restore(marks)
             # 5. Return, so that the driver acknowledges the batch to Faust.
-            self._marks[partition] = mark
-            return mark
+            self._marks |= marks
+            return marks
 
     async def audit(self, acknowledged: dict[int, Mark]) -> None:
         """Notice a loss in Redis on partitions that no batch is passing through."""
@@ -94,18 +100,19 @@ class Batches:
         if self._topic_seen_at < batch.fetched_at:
             await patiently(self.check_topic, self.patience)
 
-    def _prepare(self, partition: int, records: Sequence[Raw]) -> Prepared:
-        return self.preparer.prepare(records, self.scorer.run(records, partition))
+    def _follows_on(self, stretch: Stretch) -> bool:
+        """Whether this worker's own last batch ended here. If not, only Redis knows the mark."""
+        start = stretch.start
+        return self._marks.get(stretch.partition) == start and start.offset == stretch.first
 
-    async def _add(self, partition: int, mark: int, end: int, prepared: Prepared) -> bool:
-        return await patiently(
-            lambda: self.ledger.add(partition, mark, end, prepared.entry), self.patience
-        )
+    def _prepare(self, stretches: Sequence[Stretch]) -> Prepared:
+        results = [self.scorer.run(each.records, each.partition) for each in stretches]
+        return self.preparer.prepare(stretches, results)
 
-    async def _restore(self, partition: int, wanted: Mark) -> Mark:
-        """The partition's mark in Redis, after a rebuild if it lies below the wanted one."""
-        marks = await patiently(lambda: self._rebuild_until({partition: wanted}), self.patience)
-        return marks.get(partition, Mark())
+    async def _restore(self, wanted: dict[int, Mark]) -> dict[int, Mark]:
+        """These partitions' marks in Redis, after a rebuild if any lies below the wanted one."""
+        marks = await patiently(lambda: self._rebuild_until(wanted), self.patience)
+        return {partition: marks.get(partition, Mark()) for partition in wanted}
 
     async def _rebuild_until(self, wanted: dict[int, Mark]) -> dict[int, Mark]:
         while True:
@@ -125,10 +132,10 @@ class Batches:
     def _note_progress(self) -> None:
         self.rebuilt_at = time.monotonic()
 
-    async def _explain_jump(self, batch: Batch, mark: int) -> None:
+    async def _explain_jump(self, batch: Batch, stretch: Stretch, mark: int) -> None:
         """Transactions and compaction leave gaps in the offsets, but so does a loss in Kafka."""
-        partition, first = batch.partition, batch.first
-        if first <= mark <= batch.end:
+        partition, first = stretch.partition, stretch.first
+        if first <= mark <= stretch.end:
             return
         held = await patiently(
             lambda: asyncio.to_thread(self.topics.held, partition), self.patience
@@ -146,6 +153,6 @@ class Batches:
                 "%d records of partition %d, from offset %d, expired before they were read.",
                 *(expired, partition, mark),
             )
-            arrival = batch.records[0].timestamp if batch.records else None
+            arrival = stretch.records[0].timestamp if stretch.records else None
             until = int(arrival / 1000 if arrival else time.time()) + AHEAD_SECONDS
             await patiently(lambda: self.ledger.declare_incomplete(until), self.patience)
