@@ -16,7 +16,7 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     index: int
 
 
-class Region(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+class Region(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True):
     """ISO 3166-1 and 3166-2 codes, the evidence that they rest on, and the user's own region."""
 
     country: str

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import repeat
 from typing import NamedTuple, Protocol
 
 from msgspec import UNSET
@@ -18,6 +20,7 @@ from moodwire.stream.watches import Watches
 DEAD_BYTES = 64 * 1024
 REASON_CHARS = 500
 AHEAD_SECONDS = 5 * 60
+_AHEAD = timedelta(seconds=AHEAD_SECONDS)
 
 
 class Raw(Protocol):
@@ -78,15 +81,19 @@ class Step:
         indexes = self._read(records, partition or 0, results)
         if not indexes:
             return results
-        texts = [post.text for post in results.posts]
+        posts, sources, model = results.posts, results.sources, self.bundle.version
+        texts = [post.text for post in posts]
         sentiments, watches = self.bundle.score(texts), self.watches.match(texts)
-        locate, model, now = self.locator.locate, self.bundle.version, time.time()
+        regions = list(map(self.locator.locate, posts))
+        offsets = [record.offset for record in sources]
+        origins = list(map(Origin, repeat(partition or 0), offsets, indexes))
         in_file = partition is None
+        times = [post.time for post in posts] if in_file else _believable_times(posts, sources)
         results.scored.extend(
             [
                 Scored(
-                    id=post.id or _name(partition, record.offset, index),
-                    time=post.time if in_file else _believable_time(post, record, now),
+                    id=post.id or _name(origin, in_file),
+                    time=written,
                     lang=post.lang,
                     text=post.text,
                     repost=post.repost,
@@ -95,13 +102,13 @@ class Step:
                     grade=sentiment.grade,
                     probs=sentiment.probs,
                     auto_label=sentiment.auto_label,
-                    region=locate(post),
+                    region=region,
                     watches=watched,
                     model=model,
-                    origin=UNSET if partition is None else Origin(partition, record.offset, index),
+                    origin=UNSET if in_file else origin,
                 )
-                for post, record, index, sentiment, watched in zip(
-                    results.posts, results.sources, indexes, sentiments, watches, strict=True
+                for post, written, sentiment, region, watched, origin in zip(
+                    posts, times, sentiments, regions, watches, origins, strict=True
                 )
             ]
         )
@@ -130,17 +137,25 @@ class Step:
         return indexes
 
 
-def _name(partition: int | None, offset: int, index: int) -> str:
-    if partition is None:
-        return f"{offset}-{index}" if index else str(offset)
-    return f"{partition}-{offset}-{index}"
+def _name(origin: Origin, in_file: bool) -> str:
+    if in_file:
+        return f"{origin.offset}-{origin.index}" if origin.index else str(origin.offset)
+    return f"{origin.partition}-{origin.offset}-{origin.index}"
 
 
-def _believable_time(post: Post, record: Raw, now: float) -> datetime:
-    """The post's own time, unless it has none or lies ahead of its arrival."""
-    arrival = (record.timestamp or -1) / 1000
-    if not 0 <= arrival <= now + AHEAD_SECONDS:
-        arrival = now
-    if post.time is not None and post.time.timestamp() <= arrival + AHEAD_SECONDS:
-        return post.time
-    return datetime.fromtimestamp(arrival, UTC)
+def _believable_times(posts: Sequence[Post], records: Sequence[Raw]) -> list[datetime | None]:
+    """Each post's own time, unless it has none or lies ahead of its arrival."""
+    now = time.time()
+
+    # Records arrive in bursts that share a timestamp.
+    @cache
+    def arrival(timestamp: int | None) -> tuple[datetime, datetime]:
+        seconds = (timestamp or -1) / 1000
+        at = datetime.fromtimestamp(seconds if 0 <= seconds <= now + AHEAD_SECONDS else now, UTC)
+        return at, at + _AHEAD
+
+    arrivals = map(arrival, [record.timestamp for record in records])
+    return [
+        post.time if post.time and post.time <= latest else at
+        for post, (at, latest) in zip(posts, arrivals, strict=True)
+    ]

@@ -52,7 +52,7 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @inlined
-def _step(gates: Floats, bias: Floats, cell: Floats, hidden: Floats) -> None:
+def _step(gates: Floats, bias: Floats, cell: Floats, hidden: Floats, best: Floats) -> None:
     """The next state of every lane."""
     for lane in range(LANES):
         for j in range(_GATES):
@@ -63,6 +63,7 @@ def _step(gates: Floats, bias: Floats, cell: Floats, hidden: Floats) -> None:
             added = (_HALF + _HALF * gates[gate]) * gates[gate + 2 * UNITS]
             cell[unit] = (_HALF + _HALF * gates[gate + UNITS]) * cell[unit] + added
             hidden[unit] = (_HALF + _HALF * gates[gate + 3 * UNITS]) * _tanh(cell[unit])
+            best[unit] = max(best[unit], hidden[unit])
 
 
 @kernel
@@ -80,8 +81,8 @@ def _probs(
     Lane `n` reads the tokens from `edges[n]` to `edges[n + 1]`, and is now in text `texts[n]`.
     """
     probs = np.empty((len(offsets) - 1, 3), np.float32)
-    gates, cell, hidden = aligned(LANES * _GATES), aligned(LANES * UNITS), aligned(LANES * UNITS)
-    best = aligned(len(probs) * UNITS)
+    gates, pooled = aligned(LANES * _GATES), aligned(len(probs) * UNITS)
+    cell, hidden, best = aligned(LANES * UNITS), aligned(LANES * UNITS), aligned(LANES * UNITS)
     rares = rare_rows(folded), rare_rows(folded), rare_rows(folded), rare_rows(folded)
     texts, edges, steps = np.zeros(LANES + 1, np.int32), np.zeros(LANES + 1, np.int32), 0
     for lane in range(1, LANES + 1):
@@ -95,18 +96,16 @@ def _probs(
             if at < edges[lane + 1]:
                 while offsets[texts[lane] + 1] <= at:
                     texts[lane] += 1
-                if at == offsets[texts[lane]]:
-                    for j in range(UNITS):
-                        cell[np.uint64(lane * UNITS + j)] = hidden[np.uint64(lane * UNITS + j)] = 0
                 load_row(folded, ids, at, rares[lane], gates, lane, _GATES)
         multiply(hidden, recurrent, gates, UNITS, _GATES)
-        _step(gates, bias, cell, hidden)
+        _step(gates, bias, cell, hidden, best)
         for lane in range(LANES):
-            if edges[lane] + step < edges[lane + 1]:
-                first = texts[lane] * UNITS
+            text, after = texts[lane], edges[lane] + step + 1
+            if after <= edges[lane + 1] and after == offsets[text + 1]:
                 for j in range(UNITS):
-                    unit = np.uint64(first + j)
-                    best[unit] = max(best[unit], hidden[lane * UNITS + j])
+                    unit = np.uint64(lane * UNITS + j)
+                    pooled[np.uint64(text * UNITS + j)] = best[unit]
+                    cell[unit] = hidden[unit] = best[unit] = 0
     for text in range(len(probs)):
-        classify(best[text * UNITS : (text + 1) * UNITS], out_weights, out_bias, probs, text)
+        classify(pooled[text * UNITS : (text + 1) * UNITS], out_weights, out_bias, probs, text)
     return probs

@@ -1,11 +1,15 @@
 """Sums scored posts by minute and series, in a few array operations for a whole batch."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise, starmap
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moodwire.stream.records import Region, Scored
 from moodwire.stream.totals.layout import COLUMNS, UNITS, regions_of, series_name
@@ -16,6 +20,8 @@ Minute = tuple[int, list[str], list[int]]
 _LABEL_COLUMN = {"negative": 0, "neutral": 1, "positive": 2, "unknown": 3}
 _SUM, _SQUARES = 4, 5
 _WIDTH = 2 * COLUMNS
+_T = TypeVar("_T")
+_kind = attrgetter("region", "lang", "watches")
 
 
 def language_of(lang: str | None) -> str:
@@ -35,25 +41,33 @@ def _series_of(region: Region | None, lang: str | None, watches: tuple[str, ...]
     ]
 
 
+def _numbered(values: Iterable[_T]) -> tuple[list[_T], NDArray[np.int64]]:
+    """The distinct values, and where each value stands among them."""
+    numbers = defaultdict[_T, int](count().__next__)
+    found = np.fromiter(map(numbers.__getitem__, values), np.int64)
+    return list(numbers), found
+
+
 def tally(scored: Sequence[Scored]) -> list[Minute]:
     if not scored:
         return []
-    minutes = np.array([post.time.timestamp() if post.time else 0 for post in scored]) // 60
-    scores = np.array([post.score or 0.0 for post in scored])
-    labels = np.array([_LABEL_COLUMN[post.label] for post in scored])
-    halves = np.array([post.repost for post in scored]) * COLUMNS
+    # Posts share few times and kinds, and each of those is looked at once.
+    times, time_of = _numbered([post.time for post in scored])
+    kinds, kind_of = _numbered(map(_kind, scored))
+    minutes = np.array([int(time.timestamp() // 60) if time else 0 for time in times])[time_of]
+    scores = np.array([post.score or 0.0 for post in scored], np.float64)
+    labels = np.array([_LABEL_COLUMN[post.label] for post in scored], np.int64)
+    halves = np.array([post.repost for post in scored], np.int64) * COLUMNS
 
     # One row for each series of each post.
-    series = [_series_of(post.region, post.lang, post.watches) for post in scored]
-    rows = list(chain.from_iterable(series))
-    posts = np.repeat(np.arange(len(scored)), list(map(len, series)))
-    names = list(set(rows))
-    number_of = dict(zip(names, range(len(names)), strict=True))
-    numbers = np.fromiter(map(number_of.__getitem__, rows), np.int64, len(rows))
+    series = list(starmap(_series_of, kinds))
+    names, name_of = _numbered(chain.from_iterable(series))
+    sizes = np.array(list(map(len, series)))
+    posts = np.repeat(np.arange(len(scored)), sizes[kind_of])
+    shift = sizes.cumsum()[kind_of] - sizes[kind_of].cumsum()
+    numbers = name_of[np.arange(len(posts)) + shift[posts]]
 
-    cells, cell_of_row = np.unique(
-        minutes.astype(np.int64)[posts] * len(names) + numbers, return_inverse=True
-    )
+    cells, cell_of_row = np.unique(minutes[posts] * len(names) + numbers, return_inverse=True)
     first = cell_of_row * _WIDTH + halves[posts]
     sums = np.bincount(first + labels[posts], minlength=len(cells) * _WIDTH)
     for column, values in ((_SUM, scores), (_SQUARES, scores * scores)):
