@@ -29,6 +29,7 @@ def worker(
     Start more workers to share the partitions. SIGTERM or Ctrl-C finishes the batch in hand.
     """
     memory.share_one_heap()
+    memory.reuse_buffers()
     connection = connection.reach(workspace.home)
     from moodwire.stream.worker import Setup, Worker
 

@@ -1,7 +1,6 @@
 """Sends records in whole batches, and waits until the brokers have them all."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
@@ -16,6 +15,7 @@ from aiokafka.errors import (
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
+from moodwire.stream.driver.shortcuts import Headers, fill
 from moodwire.stream.partitioner import by_partition
 from moodwire.stream.patience import Unanswered, patiently
 from moodwire.stream.topics import TopicChanged
@@ -34,7 +34,7 @@ class Output(NamedTuple):
     topic: Topic
     keys: list[bytes]
     values: list[bytes]
-    headers: list[tuple[str, bytes]] = []  # noqa: RUF012
+    headers: Headers = []  # noqa: RUF012
 
     def extend(self, keys: Iterable[bytes], values: Iterable[bytes]) -> None:
         self.keys.extend(keys)
@@ -129,10 +129,8 @@ async def _send_in_order(
 ) -> None:
     """A batch goes only when the one before it is in."""
     _, keys, values, headers = output
-    now = int(time.time() * 1000)
-    batch = client.create_batch()
-    for i in indexes:
-        while not batch.append(timestamp=now, key=keys[i], value=values[i], headers=headers):
-            await (await client.send_batch(batch, topic, partition=partition))
-            batch = client.create_batch()
-    await (await client.send_batch(batch, topic, partition=partition))
+    records, sent = [(keys[i], values[i]) for i in indexes], 0
+    while sent < len(records):
+        batch = client.create_batch()
+        sent = fill(batch, records, sent, headers)
+        await (await client.send_batch(batch, topic, partition=partition))

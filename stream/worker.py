@@ -20,7 +20,8 @@ from moodwire.models.errors import MoodwireError
 from moodwire.models.store import Store
 from moodwire.stream import memory, page
 from moodwire.stream.connection import SILENT_SECONDS, Connection
-from moodwire.stream.driver import SESSION_SECONDS, Driver
+from moodwire.stream.driver.app import Driver
+from moodwire.stream.driver.consumer import SESSION_SECONDS
 from moodwire.stream.handler import Handler
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.outputs import OUTPUT_TOO_LARGE, Preparer

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from benchmarks.faults.posts import POISON
 from moodwire.cli.app import main
 from moodwire.stream.batch import Batch
-from moodwire.stream.driver import _Thread
+from moodwire.stream.driver.consumer import FetchThread
 from moodwire.stream.handler import Handler
 from moodwire.stream.producer import Output, Producer
 from moodwire.stream.step import Raw, Step
@@ -75,8 +75,8 @@ def lay_traps(trap: Path) -> None:
             await reach("counted" if entry.live else "rebuilding")
         return added
 
-    @around(_Thread, "_commit")
-    async def _commit(commit: Any, _: _Thread, offsets: Any) -> Any:
+    @around(FetchThread, "_commit")
+    async def _commit(commit: Any, _: FetchThread, offsets: Any) -> Any:
         await reach("acknowledged")
         return await commit(offsets)
 

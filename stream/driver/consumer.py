@@ -1,46 +1,34 @@
-"""A Faust transport that makes one event of each poll's records.
-
-Faust spends hundreds of microseconds on an event, so an event here is a whole batch. Every use of
-Faust's and aiokafka's private hooks is in this file, and those two are pinned for its sake.
-"""
+"""A Faust transport that makes one event of each poll, and commits only what is done."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, cast
 
-import faust
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
-from faust.app.base import BootStrategy
+from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage, Message
 
-from moodwire.models.errors import MoodwireError
 from moodwire.stream.batch import Batch, Stretch
-from moodwire.stream.connection import Connection
 from moodwire.stream.step import Raw
 from moodwire.stream.totals.layout import Mark, Summary
-from moodwire.stream.workspace import Workspace
 
 POLL_RECORDS = 5000
-POLL_BYTES = 32 << 20
+POLL_BYTES = 16 << 20
 POLL_SECONDS = 0.5
-FETCH_BYTES = 8 << 20
-PARTITION_FETCH_BYTES = 3 << 20
+FETCH_BYTES = 4 << 20
+PARTITION_FETCH_BYTES = 2 << 20
 SESSION_SECONDS = 10
 # aiokafka would try for ever, even on a partition that is gone, and hold up a stop or a rebalance.
 COMMIT_SECONDS = 2
 
 # Faust's services would otherwise tell of each start and stop under Moodwire's name.
-_LOG = logging.getLogger("faust")
+FAUST_LOG = logging.getLogger("faust")
 log = logging.getLogger(__name__)
 _encode = msgspec.json.Encoder().encode
-
-Handle = Callable[[Batch], Awaitable[dict[int, Mark]]]
 
 
 class _Receipt(msgspec.Struct, frozen=True):
@@ -54,10 +42,10 @@ class _Receipt(msgspec.Struct, frozen=True):
     v: Literal[1] = 1
 
 
-class _Thread(stock.AIOKafkaConsumerThread):
-    logger = _LOG
-    consumer: "_Consumer"
-    transport: "_Transport"
+class FetchThread(stock.AIOKafkaConsumerThread):
+    logger = FAUST_LOG
+    consumer: "BatchConsumer"
+    transport: "BatchTransport"
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(
@@ -159,11 +147,11 @@ class _Thread(stock.AIOKafkaConsumerThread):
         self.last_wakeup_at = 0.0
 
 
-class _Consumer(stock.Consumer):
+class BatchConsumer(stock.Consumer):
     """Polls only when the batch is acknowledged, which bounds memory and keeps commits simple."""
 
-    logger = _LOG
-    _thread: _Thread
+    logger = FAUST_LOG
+    _thread: FetchThread
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -178,8 +166,8 @@ class _Consumer(stock.Consumer):
         # Records must be wholly from before a seek, which forgets them, or wholly from after it.
         self._position = asyncio.Lock()
 
-    def _new_consumer_thread(self) -> _Thread:
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
+    def _new_consumer_thread(self) -> FetchThread:
+        return FetchThread(self, loop=self.loop, beacon=self.beacon)
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
         await self._idle.wait()
@@ -259,127 +247,7 @@ class _Consumer(stock.Consumer):
         """Faust warns of every quiet partition. `moved_at` shows a real stall."""
 
 
-class _Transport(stock.Transport):
-    Consumer = _Consumer
+class BatchTransport(stock.Transport):
+    Consumer = BatchConsumer
     kafka_options: dict[str, Any]
     incarnation: str
-
-
-class _ConsumerOnly(BootStrategy):
-    enable_kafka_producer = False
-    enable_web = False
-
-
-class _App(faust.App):
-    logger = _LOG
-
-    BootStrategy = _ConsumerOnly
-
-    def _create_directories(self) -> None:
-        """There are no tables, so nothing is written to the working folder."""
-
-    def _on_rebalance_when_stopped(self) -> None:
-        """Faust would close the connections, so that the worker could not leave its group."""
-
-
-class Driver:
-    """A Faust app whose one agent hands each batch to `handle`, and then acknowledges it."""
-
-    def __init__(
-        self,
-        connection: Connection,
-        workspace: Workspace,
-        incarnation: str,
-        handle: Handle,
-    ) -> None:
-        # aiokafka copies each record into a dataclass, which costs more than decoding it did.
-        # The decoded record has the same offset, timestamp, key, value and headers.
-        PartitionRecords._consumer_record = lambda _, tp, record: record
-        # It warns of every commit that has waited for a broker.
-        logging.getLogger("mode.timers").setLevel(logging.ERROR)
-        self.failure: asyncio.Future[Exception] = asyncio.Future()
-        self._app = app = _App(
-            workspace.group,
-            loop=asyncio.get_running_loop(),
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            table_standby_replicas=0,
-            broker_commit_interval=1.0,
-            broker_session_timeout=SESSION_SECONDS,
-        )
-        app.transport = transport = _Transport(app.conf.broker, app)
-        transport.kafka_options, transport.incarnation = connection.kafka_options(), incarnation
-
-        @app.agent(app.topic(workspace.topic("raw"), schema=_AsItIs()), name="score")
-        async def score(stream: Any) -> None:
-            async for event in stream.noack().events():
-                if not self.failure.done():
-                    await self._handle(handle, event.value)
-                await stream.ack(event)
-
-    async def _handle(self, handle: Handle, batch: Batch) -> None:
-        # Faust would restart a failed agent and carry on with the next batch.
-        try:
-            batch.reached = await handle(batch)
-        except Exception as error:
-            self.failure.set_result(error)
-
-    @property
-    def _consumer(self) -> _Consumer:
-        assert isinstance(self._app.consumer, _Consumer)
-        return self._app.consumer
-
-    @property
-    def joined(self) -> bool:
-        return bool(cast(Any, self._app.tables).recovery.completed.is_set())
-
-    def acknowledged(self) -> dict[int, Mark]:
-        """For each partition of this worker, the mark that it may commit."""
-        if self._app.rebalancing:
-            return {}
-        owned = self._consumer.assignment() if self.joined else ()
-        return {tp.partition: at for tp, at in self._consumer.acknowledged.items() if tp in owned}
-
-    def lag(self) -> dict[int, int]:
-        """For each partition of this worker, the offsets that are still to be counted."""
-        done = self._consumer.acknowledged
-        return {
-            tp.partition: max(state.lso - done[tp].offset, 0)
-            for tp, state in self._consumer._thread.positioned()
-            if state.lso is not None and tp in done
-        }
-
-    def moved_at(self) -> float:
-        """Since then, some partition has not been polled, or its leader has not answered."""
-        if self.joined and self._app.unassigned and not self._app.rebalancing:
-            # There are more workers than partitions, so this one has nothing to poll.
-            self._consumer.moved_at = time.monotonic()
-        return self._consumer.moved_at
-
-    async def start(self) -> None:
-        await self._app.start()
-
-    async def stop(self) -> None:
-        """Finish the batch in hand, commit, and leave the group."""
-        await self._app.stop()
-
-    def abandon(self) -> None:
-        """Make `stop` commit nothing more, and wait for no batch."""
-        self._consumer.abandoned = True
-        self._consumer.acknowledged, self._consumer.pending = {}, None
-
-    async def check(self) -> None:
-        """A fatal error of the consumer or its group would otherwise leave the worker idle."""
-        if self._app.crashed:
-            raise MoodwireError(f"The Kafka consumer failed: {self._app.crash_reason!r}.")
-        if self.joined:
-            thread = self._consumer._thread
-            try:
-                await thread.call_thread(thread._ensure_consumer()._coordinator.check_errors)
-            except KafkaError as error:
-                raise MoodwireError(f"The consumer group failed: {error}.") from None
-
-
-class _AsItIs(faust.Schema):  # type: ignore[type-arg]
-    def loads_value(self, app: Any, message: Message, **_: Any) -> Any:
-        return message.value
