@@ -1,6 +1,7 @@
 """Texts as one array of folded, classified characters."""
 
 import html
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,21 +16,11 @@ DROPPED, SPACE, LETTER, DIGIT, UNSPACED, PUNCTUATION, SYMBOL, JOINER, FLAG = ran
 
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han have no spaces between words. Hangul has, but
 # joins particles to its words, so it too is better read as n-grams.
-_UNSPACED_BLOCKS = (
-    (0x0E00, 0x11FF),
-    (0x1780, 0x17FF),
-    (0x3005, 0x9FFF),
-    (0xAC00, 0xD7FF),
-    (0x20000, 0x323AF),
+_UNSPACED = re.compile(
+    r"[\u0e00-\u11ff\u1780-\u17ff\u3005-\u9fff\uac00-\ud7ff\U00020000-\U000323af]"
 )
 # Optional Arabic vowel signs and the stretching stroke, keycaps, variation selectors, skin tones.
-_DROPPED_BLOCKS = (
-    (0x0640, 0x0640),
-    (0x064B, 0x0652),
-    (0x20E3, 0x20E3),
-    (0xFE00, 0xFE0F),
-    (0x1F3FB, 0x1F3FF),
-)
+_DROPPED = re.compile(r"[\u0640\u064b-\u0652\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]")
 _LOOKALIKES = {"İ": "i"} | dict.fromkeys("‘’‛ʼ`´′", "'") | dict.fromkeys("“”„«»", '"')
 _WIDTH = 4
 _CLASS_SHIFT = 24
@@ -85,7 +76,7 @@ def _class_of(char: str) -> int:
         return JOINER
     if char.isspace() or point == 0x200B or category in ("Cc", "Cs"):
         return SPACE
-    if category == "Cf" or any(low <= point <= high for low, high in _DROPPED_BLOCKS):
+    if category == "Cf" or _DROPPED.match(char):
         return DROPPED
     if 0x1F1E6 <= point <= 0x1F1FF:
         return FLAG
@@ -96,7 +87,7 @@ def _class_of(char: str) -> int:
         return PUNCTUATION
     if category[0] == "N":
         return DIGIT
-    return UNSPACED if any(low <= point <= high for low, high in _UNSPACED_BLOCKS) else LETTER
+    return UNSPACED if _UNSPACED.match(char) else LETTER
 
 
 @kernel

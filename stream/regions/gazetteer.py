@@ -1,8 +1,10 @@
 """The shipped table of place names and borders, which `regions.builder` writes."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,8 +61,8 @@ class Gazetteer:
             self.numbers = {code: number for number, code in enumerate(self.codes)}
             self.country = [self.numbers[code[:2]] for code in self.codes]
             names = lines("names")
-            self.names = dict(zip(names, range(len(names)), strict=True))
-            self.longest = dict(zip(lines("heads"), stored["longest"].tolist(), strict=True))
+            self.names = _table(names, range(len(names)))
+            self.longest = _table(lines("heads"), stored["longest"].tolist())
             """How many words the longest name has that starts with a given word."""
             self.likely = memoryview(stored["likely"])
             """The region that a name most likely means, or 0 where it is ambiguous."""
@@ -89,6 +91,15 @@ class Gazetteer:
             if self._readings[row] == region and (lon or lat):
                 return lon / CELLS_PER_DEGREE, lat / CELLS_PER_DEGREE
         return None
+
+
+def _table(keys: list[str], values: Iterable[int]) -> dict[str, int]:
+    """A dict that has only ever held strings keeps no hashes, and so visits each key that
+    collides. In a table too large for the processor's cache, that is a fifth of a search."""
+    table: dict[Any, int] = {None: 0}
+    del table[None]
+    table.update(zip(keys, values, strict=True))
+    return table
 
 
 @cache

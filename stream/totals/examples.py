@@ -3,12 +3,13 @@
 Only originals are ever chosen, so no repost of a deleted post can be shown.
 """
 
-import random
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
-from moodwire.stream.records import Scored
+from moodwire.stream.records import Region, Scored
 from moodwire.stream.totals.layout import regions_of, series_name
 
 # A post's id, its bit among the deletions, its record, its time, and the series that it stands for.
@@ -39,19 +40,25 @@ class Sampler:
         for i, post in enumerate(scored):
             if not post.repost and post.score is not None:
                 kinds[post.region, post.watches].append(i)
-        examples = []
+        examples, taken = [], self._taken
         for (region, watches), alike in kinds.items():
-            series = [series_name(name, None, None) for name in (None, *regions_of(region))]
-            series += [series_name(None, None, watch) for watch in watches]
+            series = _series_of(region, watches)
             # A few of each kind bound the work, and keep quiet regions and watches in.
-            for i in alike if len(alike) <= PER_KIND else random.sample(alike, PER_KIND):
+            for i in alike[:: math.ceil(len(alike) / PER_KIND)]:
                 post = scored[i]
                 time = int(post.time.timestamp()) if post.time else 0
-                if wanted := [name for name in series if self._take((time // 60, name))]:
+                minute, wanted = time // 60, []
+                for name in series:
+                    if (count := taken.get((minute, name), 0)) < PER_MINUTE:
+                        taken[minute, name] = count + 1
+                        wanted.append(name)
+                if wanted:
                     record = records[i].decode()
                     examples.append((post.id, deletion_bit(post.id), record, time, wanted))
         return examples
 
-    def _take(self, quota: tuple[int, str]) -> bool:
-        taken = self._taken[quota] = self._taken.get(quota, 0) + 1
-        return taken <= PER_MINUTE
+
+@lru_cache(maxsize=4096)
+def _series_of(region: Region | None, watches: tuple[str, ...]) -> list[str]:
+    places = [series_name(name, None, None) for name in (None, *regions_of(region))]
+    return places + [series_name(None, None, watch) for watch in watches]
