@@ -51,10 +51,8 @@ $(BIN)/uv:
 	@$(BIN)/uv pip install --python $(BIN)/python --constraints constraints.txt --editable '.[dev]' >&2
 	@touch $@
 
-# Numba misses a change to a function that a kernel takes from another file.
 .venv/compiled: .venv/installed $(wildcard models/*.py models/members/*.py)
-	@echo 'Compiling the scoring kernels, once' >&2
-	@find models -name '*.nb[ic]' -delete
+	@echo 'Compiling the scoring kernels, unless they are cached' >&2
 	@# Python compiles the pipeline's libraries meanwhile, on another core.
 	@$(BIN)/python -P -c 'import moodwire.cli.up, moodwire.stream.worker' & \
 		$(BIN)/moodwire score --text hello >/dev/null && wait $$!

@@ -60,7 +60,8 @@ def run(command: list[str], cores: int, rows: int, out: Path) -> dict[str, float
         while child.poll() is None:
             peak = max(peak, memory(child.pid))
             with suppress(subprocess.TimeoutExpired):
-                child.wait(0.25)
+                # Looking costs CPU time, which only a run on every core would miss.
+                child.wait(max(0.25, (time.perf_counter() - start) / 3))
     seconds, after = time.perf_counter() - start, os.times()
     cpu = sum(after[2:4]) - sum(before[2:4])  # The user and system time of children.
     with out.open("rb") as file:

@@ -3,7 +3,8 @@
     python -m benchmarks.startup --json
 
 `make run` runs twice in a copy of this checkout, with an empty home folder for its state. The first
-run also builds `.venv` and compiles the kernels. Cache the downloads first, with `make run`.
+run also builds `.venv`. Fill the cache of downloads and kernels beforehand, with `make run`. What
+compiling the kernels adds, once for each version, is timed apart.
 """
 
 import argparse
@@ -43,9 +44,9 @@ def to_first_post(checkout: Path, env: dict[str, str]) -> float:
     return round(seconds, 1)
 
 
-def median_seconds(command: list[str | Path], env: dict[str, str]) -> float:
+def median_seconds(command: list[str | Path], env: dict[str, str], runs: int = 5) -> float:
     seconds = []
-    for _ in range(5):
+    for _ in range(runs):
         start = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, env=env, check=True)
         seconds.append(time.perf_counter() - start)
@@ -57,11 +58,13 @@ def measure(_: argparse.Namespace, home: Path) -> dict[str, Any]:
     env[f"{PREFIX}HOME"] = str(home / "state")
     checkout = copy_of_checkout(home / "checkout")
     moodwire = checkout / ".venv" / "bin" / "moodwire"
+    one_text = [moodwire, "score", "--text", "what a day :)"]
     return {
         "first_make_run_seconds": to_first_post(checkout, env),
         "make_run_seconds": to_first_post(checkout, env),
         "help_seconds": median_seconds([moodwire, "--help"], env),
-        "one_text_seconds": median_seconds([moodwire, "score", "--text", "what a day :)"], env),
+        "one_text_seconds": median_seconds(one_text, env),
+        "compiling_seconds": median_seconds(one_text, env | {"NUMBA_CACHE_DIR": str(home)}, 1),
     }
 
 

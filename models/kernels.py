@@ -9,6 +9,8 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from moodwire.models.kernel_cache import our_folders
+
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 Keys = NDArray[np.uint64]
@@ -24,7 +26,8 @@ _INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": 
 def kernel(function: _F) -> _F:
     """Compiled on first use and kept on disk. Runs without the GIL."""
     try:
-        return cast(_F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        with our_folders():
+            return cast(_F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba has nowhere to write, so every start compiles anew.
         return cast(_F, numba.njit(nogil=True, **_OPTIONS)(function))
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from moodwire.models.kernels import kernel
 
 _SEED, _MIX, _WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
 
@@ -20,7 +21,7 @@ def by_partition(keys: Sequence[bytes], partitions: int) -> list[Sequence[int]]:
     return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _murmur2(data: NDArray[np.uint8], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """The low 31 bits of MurmurHash2 of each key. A test holds it to aiokafka's."""
     hashes = np.empty(len(lengths), np.int64)

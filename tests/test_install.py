@@ -1,6 +1,7 @@
 """A wheel holds the product and nothing else, and works away from the checkout."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -84,3 +85,26 @@ def test_kernels_run_where_there_is_no_folder_to_keep_them_in(read_only):
     env = {"PYTHONPATH": str(read_only), "HOME": "/dev/null"}
     printed = subprocess.check_output([sys.executable, "-P", "-c", code], env=env, text=True)
     assert printed == f"{read_only}/moodwire/models/kernels.py 5\n"
+
+
+def test_a_kernel_is_compiled_anew_for_a_change_in_any_file_but_not_for_a_move(tmp_path):
+    """Stale code would score wrongly after an upgrade."""
+    code = (
+        "from moodwire.models import hashing, tokens\n"
+        "print(tokens.tokens_of_words([['a']]).keys[0], len(tokens._keys.stats.cache_hits))"
+    )
+
+    def key_and_hits(folder):
+        env = os.environ | {"PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-P", "-c", code], env=env).split()
+
+    one, other = tmp_path / "one", tmp_path / "other"
+    for folder in (one, other):
+        unwanted = shutil.ignore_patterns("__pycache__", "*.bundle")
+        shutil.copytree(ROOT / "models", folder / "moodwire" / "models", ignore=unwanted)
+        (folder / "moodwire" / "__init__.py").touch()
+    key, hits = key_and_hits(one)
+    assert (hits, key_and_hits(other)) == (b"0", [key, b"1"])
+    piece = one / "moodwire" / "models" / "hashing.py"
+    piece.write_text(piece.read_text().replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))
+    assert key_and_hits(one)[0] != key

@@ -102,7 +102,7 @@ async def view(totals: Totals, choice: Choice) -> View | None:
         )
         return {
             series_parts(series.decode())[part] or "": _mood(row, old.get(series), new.get(series))
-            for series, row in whole.items()
+            for series, row in sorted(whole.items())
         }
 
     return await asyncio.to_thread(

@@ -93,7 +93,7 @@ class Totals:
         whole_from = await self.whole_from()
         return [
             Total.of(span, min(starts), series.decode(), numbers, whole_from)
-            for series, numbers in zip(sums.series, sums.rows.tolist(), strict=True)
+            for series, numbers in sorted(zip(sums.series, sums.rows.tolist(), strict=True))
         ]
 
     async def export(

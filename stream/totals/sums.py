@@ -3,12 +3,14 @@
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moodwire.stream.totals.layout import COLUMNS
+from moodwire.stream.totals.numbering import numbered
 
 # About 45 MB. The gauges need half of it when 100 watches are heard in every country every minute.
 REMEMBERED_ROWS = 300_000
@@ -30,12 +32,11 @@ class Sums:
 
     @classmethod
     def add(cls, parts: Sequence[Self]) -> Self:
-        """In the order of the series' names, each with its highest revision."""
-        series = sorted(set().union(*(part.series for part in parts)))
-        row_of = dict(zip(series, range(len(series)), strict=True))
+        """Each series with its highest revision."""
+        series, numbers = numbered(chain.from_iterable(part.series for part in parts))
         rows = np.zeros((len(series), _WIDTH), np.int64)
         for part in parts:
-            at = np.fromiter(map(row_of.__getitem__, part.series), np.intp, len(part.series))
+            at, numbers = np.split(numbers, [len(part.series)])
             revisions = np.maximum(rows[at, -1], part.rows[:, -1])
             rows[at] += part.rows
             rows[at, -1] = revisions

@@ -1,18 +1,16 @@
 """Sums scored posts by minute and series, in a few array operations for a whole batch."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, count, pairwise, starmap
+from itertools import chain, pairwise, starmap
 from operator import attrgetter
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from moodwire.stream.records import Region, Scored
 from moodwire.stream.totals.layout import COLUMNS, UNITS, regions_of, series_name
+from moodwire.stream.totals.numbering import numbered
 
 # A minute's start, its series, and twelve numbers for each series in one flat list.
 Minute = tuple[int, list[str], list[int]]
@@ -20,7 +18,6 @@ Minute = tuple[int, list[str], list[int]]
 _LABEL_COLUMN = {"negative": 0, "neutral": 1, "positive": 2, "unknown": 3}
 _SUM, _SQUARES = 4, 5
 _WIDTH = 2 * COLUMNS
-_T = TypeVar("_T")
 _kind = attrgetter("region", "lang", "watches")
 
 
@@ -41,19 +38,12 @@ def _series_of(region: Region | None, lang: str | None, watches: tuple[str, ...]
     ]
 
 
-def _numbered(values: Iterable[_T]) -> tuple[list[_T], NDArray[np.int64]]:
-    """The distinct values, and where each value stands among them."""
-    numbers = defaultdict[_T, int](count().__next__)
-    found = np.fromiter(map(numbers.__getitem__, values), np.int64)
-    return list(numbers), found
-
-
 def tally(scored: Sequence[Scored]) -> list[Minute]:
     if not scored:
         return []
     # Posts share few times and kinds, and each of those is looked at once.
-    times, time_of = _numbered([post.time for post in scored])
-    kinds, kind_of = _numbered(map(_kind, scored))
+    times, time_of = numbered([post.time for post in scored])
+    kinds, kind_of = numbered(map(_kind, scored))
     minutes = np.array([int(time.timestamp() // 60) if time else 0 for time in times])[time_of]
     scores = np.array([post.score or 0.0 for post in scored], np.float64)
     labels = np.array([_LABEL_COLUMN[post.label] for post in scored], np.int64)
@@ -61,7 +51,7 @@ def tally(scored: Sequence[Scored]) -> list[Minute]:
 
     # One row for each series of each post.
     series = list(starmap(_series_of, kinds))
-    names, name_of = _numbered(chain.from_iterable(series))
+    names, name_of = numbered(chain.from_iterable(series))
     sizes = np.array(list(map(len, series)))
     posts = np.repeat(np.arange(len(scored)), sizes[kind_of])
     shift = sizes.cumsum()[kind_of] - sizes[kind_of].cumsum()
