@@ -15,7 +15,7 @@ from rich.text import Text
 from moodwire.cli.options import Flat
 from moodwire.cli.repeats import Seen
 from moodwire.cli.report import print_json
-from moodwire.cli.sources.record import Position
+from moodwire.cli.sources.record import Position, Records
 from moodwire.cli.sources.sink import ResumableSink
 from moodwire.cli.terminal import safe
 from moodwire.stream.connection import Connection
@@ -122,7 +122,7 @@ def _send(
         else:
             counts["sent"] += 1
             with sink.explained():
-                sink.put(letter.raw, Position(offset + 1, timestamp))
+                sink.put(Records([letter.raw], Position(offset + 1, timestamp)))
             if counts["sent"] % COMMIT_EVERY == 0:
                 _commit(sinks)
     _commit(sinks)

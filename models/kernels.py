@@ -20,7 +20,7 @@ Arrays = dict[str, NDArray[Any]]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+_INLINED: dict[str, Any] = dict(_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
 def kernel(function: _F) -> _F:
@@ -43,7 +43,8 @@ def inlined(function: _F) -> _F:
 
 def inlined_exactly(function: _F) -> _F:
     """Its sums keep their order, so that they round alike wherever it is used."""
-    return cast(_F, numba.njit(**_INLINED | {"fastmath": {"contract"}})(function))
+    options: dict[str, Any] = _INLINED | {"fastmath": {"contract"}}
+    return cast(_F, numba.njit(**options)(function))
 
 
 @kernel

@@ -195,7 +195,7 @@ class Feeder:
             try:
                 for records in source:
                     if records.raws:
-                        sink.put_all(records)
+                        sink.put(records)
                         self._sent[name] += len(records.raws)
                         size += sum(map(len, records.raws))
                     if time.monotonic() < due and size < self._lead:

@@ -40,10 +40,7 @@ class Sink:
         self._client = connection.confluent_options() | {"log_level": 0}
         self._producer = Producer(self._client | self._options(limit))
 
-    def put(self, raw: bytes, position: Position | None = None) -> None:
-        self.put_all(Records([raw], position))
-
-    def put_all(self, records: Records) -> None:
+    def put(self, records: Records) -> None:
         produce, topic, largest = self._producer.produce, self.topic, self.largest
         for raw in records.raws:
             if len(raw) > largest:
@@ -127,11 +124,11 @@ class ResumableSink(Sink):
         else:
             self.start = self._receipt.read()
 
-    def put_all(self, records: Records) -> None:
+    def put(self, records: Records) -> None:
         if not self._open:
             self._producer.begin_transaction()
             self._open = True
-        super().put_all(records)
+        super().put(records)
         self._position = records.position
 
     def commit(self) -> None:

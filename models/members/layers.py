@@ -126,11 +126,11 @@ def load_row(
 ) -> None:
     """Put a token's row into a lane of `out`. Calls with one `rare` must take tokens in order."""
     word, last, common = ids[at], len(ids) - 1, len(folded.rows)
-    soon = min(np.int64(ids[min(at + _AHEAD, last)]), common - 1)
+    soon = min(int(ids[min(at + _AHEAD, last)]), common - 1)
     prefetch(folded.steps, soon)
     for line in range(0, width, 32):
         prefetch(folded.rows, width * soon + line)
-    later = max(np.int64(ids[min(at + _RARE_AHEAD, last)]), common)
+    later = max(int(ids[min(at + _RARE_AHEAD, last)]), common)
     prefetch(folded.codes, len(folded.weights) * later)
     prefetch(folded.codes, len(folded.weights) * (later + 1) - 1)
     prefetch(folded.scales, later)

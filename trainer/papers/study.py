@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ def reproduce(sources: Sources, posts: Posts, folder: Path, *, quick: bool) -> R
             f"--labelling {labelling} needs raw posts in {sources.data / 'raw'} and no --train; "
             "`ranking` also needs the Emoji Sentiment Ranking in lexicons/."
         )
-    a, b = methods()["a"], methods()["b"]
+    a, b = itemgetter("a", "b")(methods())
     splits = {each: posts.method_a(each) for each in labellings}
     lab_a, lab_b = Lab("a", splits[labelling], folder), Lab("b", posts.method_b(), folder)
 
