@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from cyclopts.config import Env
 from cyclopts.exceptions import UnknownCommandError
 
+from moodwire.cli.extras import TRAIN_EXTRA
 from moodwire.cli.options import PREFIX
 from moodwire.cli.terminal import tell
 from moodwire.models.errors import MoodwireError
@@ -28,7 +29,6 @@ COMMANDS = {
     "correct": "Send your own labels to the trainer.",
     "reproduce": "Train every model of the two papers, and write a report.",
 }
-TRAIN_EXTRA = ("gensim", "matplotlib", "scipy", "sklearn", "torch", "xgboost")
 
 app = App(
     name="moodwire",

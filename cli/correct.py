@@ -15,6 +15,7 @@ from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.files import FileOptions, LabelOptions
 from moodwire.stream.records import Labeled
+from moodwire.stream.settings import Retention, TopicSettings
 from moodwire.stream.topics import create_topics
 from moodwire.stream.workspace import Workspace
 
@@ -27,6 +28,8 @@ def correct(
     options: Flat[FileOptions] = FileOptions(),
     workspace: Flat[Workspace] = Workspace(),
     connection: Flat[Connection] = Connection(),
+    topics: Flat[TopicSettings] = TopicSettings(),
+    retention: Flat[Retention] = Retention(),
 ) -> int:
     """Send your own labels to the trainer.
 
@@ -42,7 +45,7 @@ def correct(
     ]
     connection = connection.located(workspace.home)
     asyncio.run(connection.check_kafka())
-    create_topics(connection, workspace)
+    create_topics(connection, workspace, topics, retention)
     try:
         asyncio.run(_send(corrections, connection, workspace.topic("labeled")))
     except KafkaError as error:

@@ -10,18 +10,15 @@ from rich.console import Console
 
 from moodwire.cli.local.process import interrupted_by_signals
 from moodwire.cli.options import section
-from moodwire.cli.score import BAD_ROWS
 from moodwire.cli.sources.feeder import Feeder, FeedSettings, Sources
 from moodwire.cli.sources.live import Live
-from moodwire.cli.terminal import tell
+from moodwire.cli.terminal import BAD_ROWS, BAD_ROWS_NAMED, tell
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import Connection
 from moodwire.stream.files import FileOptions
 from moodwire.stream.settings import Retention, TopicSettings
 from moodwire.stream.topics import create_topics
 from moodwire.stream.workspace import Workspace
-
-BAD_ROWS_NAMED = 20
 
 log = logging.getLogger(__name__)
 

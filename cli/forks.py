@@ -21,7 +21,7 @@ def cores() -> int:
 
 
 class Forks(Generic[Job, Answer]):
-    """Gives each job's answer to `finish`, in order. With a `count` of one core, nothing is forked.
+    """Gives each job's answer to `finish`, in order. With a count of 1, nothing is forked.
 
     A process ends when its pipe closes, so none outlives a parent that is killed. The pools of
     the standard library leave theirs waiting for ever.
@@ -35,8 +35,7 @@ class Forks(Generic[Job, Answer]):
         self._busy: deque[Connection] = deque()
         self._processes = []
         context = multiprocessing.get_context("fork")
-        # One is spare, so that no core rests while a process waits for its turn.
-        for _ in range(count + 1 if count > 1 else 0):
+        for _ in range(count if count > 1 else 0):
             ours, theirs = context.Pipe()
             self._idle.append(ours)
             self._processes.append(context.Process(target=self._serve, args=(theirs,)))

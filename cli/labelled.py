@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from moodwire.cli.score import BAD_ROWS
-from moodwire.cli.terminal import progress, safe
+from moodwire.cli.terminal import BAD_ROWS, BAD_ROWS_NAMED, progress, safe
 from moodwire.models.errors import MoodwireError
 from moodwire.models.sentiment import Class
 from moodwire.stream.files import (
@@ -18,8 +17,6 @@ from moodwire.stream.files import (
     labelled_posts,
 )
 from moodwire.stream.posts import Post
-
-_REPORTED = 20
 
 log = logging.getLogger(__name__)
 
@@ -62,5 +59,5 @@ class LabelledFiles:
 
     def _report(self, path: Path, line: int, reason: str) -> None:
         self.bad += 1
-        if self.bad <= _REPORTED:
+        if self.bad <= BAD_ROWS_NAMED:
             log.warning("%s", safe(f"{path}, line {line}: {reason}"))

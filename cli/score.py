@@ -15,10 +15,9 @@ from moodwire.cli import forks, terminal
 from moodwire.cli.model_choice import ModelChoice
 from moodwire.cli.options import section
 from moodwire.cli.score_output import Csv, JsonLines, Output, Table
+from moodwire.cli.terminal import BAD_ROWS
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileOptions, FileRecord, InputFile
-
-BAD_ROWS = 3
 
 
 def score(

@@ -19,7 +19,7 @@ from moodwire.stream.step import Step
 _BATCH_ROWS = 2048
 _BATCH_BYTES = 4 * 1024 * 1024
 # One process reads and writes for all the others, and cannot keep more of them busy.
-_MOST_CORES = 6
+_MOST_PROCESSES = 6
 
 # The first record's number, and each record's fields.
 _Job = tuple[int, list[tuple[Any, ...]]]
@@ -58,7 +58,9 @@ class Batches:
         step.bundle.score(["a"])
         # All that is loaded lives to the end. The collector would walk it, and so copy its pages.
         gc.freeze()
-        self._forks = Forks(self._score, self._finish, min(cores, _MOST_CORES))
+        # One is spare, so that no core rests while a process waits for its turn.
+        processes = min(cores + 1, _MOST_PROCESSES) if cores > 1 else 1
+        self._forks = Forks(self._score, self._finish, processes)
 
     def __enter__(self) -> Self:
         return self

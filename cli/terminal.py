@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from moodwire.stream.files import InputFile
     from moodwire.stream.records import Scored
 
+# The exit status after bad rows, and how many of them are named where not all are.
+BAD_ROWS, BAD_ROWS_NAMED = 3, 20
 COLOURS = {"negative": "red", "neutral": "", "positive": "green", "unknown": "dim"}
 
 # Control characters drive a terminal, and the direction marks reorder the rest of its line.

@@ -4,11 +4,10 @@ import asyncio
 import os
 import signal
 import sys
-from importlib.util import find_spec
 
 import msgspec
 
-from moodwire.cli.app import TRAIN_EXTRA
+from moodwire.cli.extras import missing_for_training
 from moodwire.cli.labelled import LabelledFiles
 from moodwire.cli.options import Flat
 from moodwire.models.errors import MoodwireError
@@ -38,7 +37,7 @@ def trainer(
     """
     # Nothing needs finishing: the corpus and the store change only in single steps.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM if once else 0))
-    if missing := next((name for name in TRAIN_EXTRA if not find_spec(name)), None):
+    if missing := missing_for_training():
         raise ModuleNotFoundError(name=missing)
     connection = connection.located(workspace.home)
     asyncio.run(connection.check_kafka())

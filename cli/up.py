@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter
 
-from moodwire.cli.app import TRAIN_EXTRA
+from moodwire.cli.extras import missing_for_training
 from moodwire.cli.local.process import Child, claimed_port, interrupted_by_signals
 from moodwire.cli.options import Flat, section, variables
 from moodwire.cli.pipeline.display import Display
@@ -172,9 +171,9 @@ def _check(settings: UpSettings, sources: Sources) -> None:
 
 
 def _can_train() -> bool:
-    if missing := [name for name in TRAIN_EXTRA if find_spec(name) is None]:
+    if missing := missing_for_training():
         log.warning(
-            "Running with no trainer: %s is missing. The `train` extra installs it", missing[0]
+            "Running with no trainer: %s is missing. The `train` extra installs it", missing
         )
     return not missing
 

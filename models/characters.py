@@ -1,6 +1,5 @@
 """Texts as one array of folded, classified characters."""
 
-import html
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moodwire.models.entities import unescape
 from moodwire.models.hashing import code_points
 from moodwire.models.kernels import Flags, Points, kernel
 
@@ -47,7 +47,7 @@ class Characters(NamedTuple):
 def fold(texts: Sequence[str]) -> Characters:
     """Decode HTML entities, and even out case, Unicode forms, styled letters and quotes."""
     plain = [
-        unicodedata.normalize("NFC", html.unescape(text) if "&" in text else text) for text in texts
+        unicodedata.normalize("NFC", unescape(text) if "&" in text else text) for text in texts
     ]
     points = code_points("".join(plain))
     lengths = np.fromiter(map(len, plain), np.int64, len(plain))

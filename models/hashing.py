@@ -14,7 +14,6 @@ SEED = np.uint64(0x243F6A8885A308D3)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 # A slot holds a key's high 44 bits and, below them, its position plus one.
 _POSITION = np.uint64((1 << 20) - 1)
-MAX_ENTRIES = int(_POSITION)
 
 
 def code_points(text: str) -> Points:

@@ -28,7 +28,10 @@ def _folder() -> str:
 
 class InUserCache(InTreeCacheLocator):
     def get_cache_path(self) -> str:
-        root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("moodwire")
+        try:
+            root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("moodwire")
+        except RuntimeError as error:  # The user has no home. Numba goes on after an OSError.
+            raise OSError(error) from error
         return str(Path(root, _folder()))
 
 

@@ -1,11 +1,11 @@
 """The two ways in which a member may cut a text into words: Moodwire's, and method B's."""
 
-import html
 import re
 from typing import Literal
 
 import numpy as np
 
+from moodwire.models.entities import unescape
 from moodwire.models.tokens import Tokens, tokens_of_words
 from moodwire.models.vocabulary import Batch
 
@@ -30,7 +30,7 @@ _EMOTICONS = tokens_of_words([["EMO_POS", "EMO_NEG"]]).keys
 
 def method_b(text: str) -> list[str]:
     """Keeps only words that begin with an ASCII letter, so emoji and most scripts are lost."""
-    text = html.unescape(text).lower()
+    text = unescape(text).lower()
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     words = (word.strip(_EDGES) for word in text.split())

@@ -69,9 +69,12 @@ _State = TypeVar("_State", _Changes, _Line, _Pin, _Refit)
 
 
 class Store:
-    """Bundles in a folder or at an fsspec URL. Wherever a version is None, it means the starter."""
+    """Bundles in a folder or at an fsspec URL. Wherever a version is None, it means the starter.
 
-    def __init__(self, url: str, keep: int = 10) -> None:
+    With no number to `keep`, nothing is removed.
+    """
+
+    def __init__(self, url: str, keep: int | None = None) -> None:
         try:
             self._files, self._root = fsspec.url_to_fs(url)
         except Exception as error:  # Some file systems connect here.
@@ -124,7 +127,8 @@ class Store:
         self.add(bundle)
         with self._changing("publish"):
             retired = self._extend(bundle.version)
-        self._prune(retired)
+        if self._keep:
+            self._prune(retired)
 
     def use(self, version: str | None, *, pin: bool = True) -> None:
         """Serve a stored bundle. While it is pinned, no trainer replaces it."""
@@ -191,8 +195,9 @@ class Store:
         except _UnusableError:
             line = []
         line.append(version)
-        self._write("line.json", msgspec.json.encode(_Line(line[-self._keep :])))
-        return line[: -self._keep]
+        first = -self._keep if self._keep else 0
+        self._write("line.json", msgspec.json.encode(_Line(line[first:])))
+        return line[:first]
 
     def _prune(self, retired: list[str | None]) -> None:
         """Remove what has left the line, and old strays. A new stray may be about to serve."""

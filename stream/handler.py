@@ -106,8 +106,7 @@ class Handler:
         return self._marks.get(stretch.partition) == start and start.offset == stretch.first
 
     def _prepare(self, stretches: Sequence[Stretch]) -> Prepared:
-        results = [self.scorer.run(each.records, each.partition) for each in stretches]
-        return self.preparer.prepare(stretches, results)
+        return self.preparer.prepare(stretches, self.scorer.run(stretches))
 
     async def _restore(self, wanted: dict[int, Mark]) -> dict[int, Mark]:
         """These partitions' marks in Redis, after a rebuild if any lies below the wanted one."""

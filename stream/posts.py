@@ -15,14 +15,13 @@ class Place(msgspec.Struct, frozen=True, gc=False):
 
 
 class Post(msgspec.Struct, frozen=True, gc=False):
-    """`time` is in UTC, `point` is longitude then latitude, `original` a reposted post's id."""
+    """`time` is in UTC, and `point` is longitude then latitude."""
 
     text: str
     id: str | None = None
     time: datetime | None = None
     lang: str | None = None
     repost: bool = False
-    original: str | None = None
     author: str | None = None
     point: tuple[float, float] | None = None
     place: Place | None = None

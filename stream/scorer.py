@@ -8,6 +8,7 @@ from dataclasses import replace
 from moodwire.models.bundle import Bundle
 from moodwire.models.errors import MoodwireError
 from moodwire.models.store import Store
+from moodwire.stream.batch import Stretch
 from moodwire.stream.metrics import Metrics
 from moodwire.stream.payloads import Fields, PayloadReader
 from moodwire.stream.posts import Unreadable
@@ -45,14 +46,14 @@ class Scorer:
     def bundle(self) -> Bundle:
         return self._step.bundle
 
-    def run(self, records: Sequence[Raw], partition: int) -> Results:
+    def run(self, stretches: Sequence[Stretch]) -> list[Results]:
         step, now = self._step, time.monotonic()
         if due := now - self._chores_at > 1:
             self._chores_at = now
             step.watches.reload()
-        results = run_around_poison(step, records, partition)
-        if due and results.posts:
-            sample = results.posts[:: len(results.posts) // DRIFT_POSTS + 1]
+        results = [run_around_poison(step, each.records, each.partition) for each in stretches]
+        if due and (posts := [post for found in results for post in found.posts]):
+            sample = posts[:: len(posts) // DRIFT_POSTS + 1]
             self._metrics.drift(step.bundle.drift([post.text for post in sample]))
         return results
 

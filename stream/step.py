@@ -35,7 +35,7 @@ class Raw(Protocol):
 
 
 class Line(NamedTuple):
-    """A record from a file. `offset` is its line number."""
+    """A raw record that did not come from Kafka."""
 
     offset: int
     value: bytes

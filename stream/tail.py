@@ -5,8 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Self
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message
-from confluent_kafka import TopicPartition as Place
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import REPLY_SECONDS, Connection
@@ -54,7 +60,10 @@ class Tail:
         unread = {part: end for part, end in ends.items() if end > starts.get(part, 0)}
         with self._explained():
             self._consumer.assign(
-                [Place(self.topic, part, starts.get(part, OFFSET_BEGINNING)) for part in unread]
+                [
+                    TopicPartition(self.topic, part, starts.get(part, OFFSET_BEGINNING))
+                    for part in unread
+                ]
             )
             heard = time.monotonic()
             while unread:
@@ -70,7 +79,7 @@ class Tail:
         deadline = time.monotonic() + REPLY_SECONDS
         while True:
             try:
-                place = Place(self.topic, partition)
+                place = TopicPartition(self.topic, partition)
                 return self._consumer.get_watermark_offsets(place, REPLY_SECONDS)[1]
             except KafkaException as error:
                 if error.args[0].code() not in _LEADERLESS or time.monotonic() > deadline:

@@ -18,6 +18,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from numpy.typing import NDArray
 
 from moodwire.models.errors import MoodwireError
+from moodwire.models.hashing import code_points
 
 # Each watch is a metric label, with totals for every country.
 MAX_WATCHES = 500
@@ -95,12 +96,12 @@ class _Matcher:
                     folded = " ".join("".join(map(_fold, _composed(term))).split())
                     terms.setdefault(folded, (set(), set()))[side].add(number)
         self._terms = [(_joins(term[0]), _joins(term[-1]), *sides) for term, sides in terms.items()]
-        alphabet = _points(" " + "".join(sorted(set("".join(terms)) - {" "})))
+        alphabet = code_points(" " + "".join(sorted(set("".join(terms)) - {" "})))
         letters = np.zeros(sys.maxunicode + 1, np.min_scalar_type(len(alphabet)))
         letters[alphabet] = np.arange(_SPACE, len(alphabet) + _SPACE)
         self._letters = letters.copy()
         self._letters[:_FOLDED] = letters[_folds()]
-        spelled = [letters[_points(term)].tobytes() for term in terms]
+        spelled = [letters[code_points(term)].tobytes() for term in terms]
         small = sum(map(len, spelled)) < 20_000
         kind = Implementation.DFA if small else Implementation.ContiguousNFA
         self._automaton = BytesAhoCorasick(spelled, implementation=kind)
@@ -128,7 +129,7 @@ class _Matcher:
 
     def _find(self, text: str) -> Iterator[tuple[int, int, int]]:
         """Each term that occurs in `text`, with where it starts and ends."""
-        letters = self._letters.take(_points(text))
+        letters = self._letters.take(code_points(text))
         spaces = letters == _SPACE
         repeats = np.flatnonzero(spaces[1:] & spaces[:-1])
         # Where each dropped space stood, in the text without them.
@@ -144,10 +145,6 @@ class _Matcher:
                 )
 
 
-def _points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-
-
 def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("ß", "ss")
 
@@ -160,7 +157,7 @@ def _fold(char: str) -> str:
 
 @cache
 def _folds() -> NDArray[np.uint32]:
-    return _points("".join(map(_fold, map(chr, range(_FOLDED)))))
+    return code_points("".join(map(_fold, map(chr, range(_FOLDED)))))
 
 
 @lru_cache(maxsize=4096)

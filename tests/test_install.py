@@ -108,3 +108,15 @@ def test_a_kernel_is_compiled_anew_for_a_change_in_any_file_but_not_for_a_move(t
     piece = one / "moodwire" / "models" / "hashing.py"
     piece.write_text(piece.read_text().replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))
     assert key_and_hits(one)[0] != key
+
+
+def test_a_user_with_no_home_keeps_kernels_beside_the_code(built, tmp_path):
+    built[1].extractall(tmp_path)
+    code = (
+        "import pwd; pwd.getpwuid = {}.__getitem__\n"
+        "from moodwire.models import kernels; kernels.aligned(5)"
+    )
+    subprocess.run(
+        [sys.executable, "-P", "-c", code], env={"PYTHONPATH": str(tmp_path)}, check=True
+    )
+    assert list(tmp_path.glob("moodwire/models/__pycache__/kernels-*/*.nbi"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from moodwire.models.errors import MoodwireError
 from moodwire.models.sentiment import Class
 from moodwire.stream.records import Labeled
-from moodwire.trainer.examples import Example, marks
+from moodwire.trainer.examples import Example, text_keys
 from moodwire.trainer.settings import Selection, TrainerSettings
 
 FORMAT = 1
@@ -109,13 +109,13 @@ class Corpus:
                 and self._selection.takes(post.country, post.lang)
             )
         ]
-        found = marks([post.text for post, _ in kept])
+        found = text_keys([post.text for post, _ in kept])
         capped = 0
-        for (post, arrived), mark in zip(kept, found, strict=True):
+        for (post, arrived), key in zip(kept, found, strict=True):
             if post.by == "auto" and post.author and self._is_full(post.author):
                 capped += 1
                 continue
-            row = {"mark": mark, "arrived": arrived, "label": post.label, "text": post.text}
+            row = {"mark": key, "arrived": arrived, "label": post.label, "text": post.text}
             names = {"id": post.id, "author": post.author}
             self._db.execute(_ADD_HUMAN if post.by == "human" else _ADD_AUTO, row | names)
         self._set_note("capped", self.capped() + capped)

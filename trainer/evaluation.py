@@ -97,10 +97,6 @@ def evaluate(
     polar = truth != NEUTRAL
     signs = np.where(read, choose(probs, by_sign=True), UNKNOWN)
 
-    votes: dict[str, list[Indices]] = defaultdict(list)
-    for start in range(0, len(texts), BATCH):
-        for name, member in bundle.member_probs(texts[start : start + BATCH]).items():
-            votes[name].append(choose(member, by_sign=by_sign))
     rows: dict[str, list[int]] = defaultdict(list)
     for row, language in enumerate(languages):
         if language:
@@ -115,8 +111,8 @@ def evaluate(
         overall=measure(truth, predicted),
         polar=measure(truth[polar], signs[polar]) if polar.any() else None,
         members={
-            name: measure(truth, np.where(read, np.concatenate(parts), UNKNOWN))
-            for name, parts in votes.items()
+            name: measure(truth, np.where(read, choose(vote, by_sign=by_sign), UNKNOWN))
+            for name, vote in bundle.member_probs(texts).items()
         },
         languages={
             name: measure(truth[rows[name]], predicted[rows[name]]) for name in sorted(rows)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from moodwire.models.carriers import find_carriers
+from moodwire.models.hashing import positions
 from moodwire.models.sentiment import NEGATIVE, POSITIVE
 from moodwire.models.tokens import PICTURE, RUN, TAG, tokenize
 from moodwire.trainer.evaluation import BATCH, Floats
@@ -51,8 +52,8 @@ class Evidence:
     def _matrix(
         self, rows: NDArray[np.intp], keys: NDArray[np.uint64], texts: int
     ) -> sparse.csr_matrix:
-        known = np.isin(keys, self._keys)
-        cells = rows[known], np.searchsorted(self._keys, keys[known])
+        columns = positions(self._keys, keys)
+        cells = rows[columns >= 0], columns[columns >= 0]
         counts = sparse.csr_matrix((np.ones(len(cells[0])), cells), (texts, len(self._keys)))
         return counts.sign()
 

@@ -27,10 +27,10 @@ def uses(texts: Sequence[str]) -> list[Use]:
     """
     shares: list[Use] = ["gate", "gate", "vote"]
     shares += ["train"] * 17
-    return [shares[mark % len(shares)] for mark in marks(texts)]
+    return [shares[key % len(shares)] for key in text_keys(texts)]
 
 
-def marks(texts: Sequence[str]) -> list[int]:
+def text_keys(texts: Sequence[str]) -> list[int]:
     """Fingerprints, cut to fit SQLite's signed integers."""
     cut: list[int] = (fingerprints(texts) >> 1).tolist()
     return cut
@@ -40,8 +40,8 @@ def distinct(texts: Iterable[str]) -> list[str]:
     """The first text with each fingerprint."""
     listed = list(texts)
     first: dict[int, str] = {}
-    for mark, text in zip(marks(listed), listed, strict=True):
-        first.setdefault(mark, text)
+    for key, text in zip(text_keys(listed), listed, strict=True):
+        first.setdefault(key, text)
     return list(first.values())
 
 

@@ -21,7 +21,7 @@ from moodwire.trainer.candidate import fit_candidate
 from moodwire.trainer.corpus import Corpus
 from moodwire.trainer.ensemble import Ensemble
 from moodwire.trainer.evaluation import BATCH, LABELS, Floats
-from moodwire.trainer.examples import Example, hold_out, marks
+from moodwire.trainer.examples import Example, hold_out, text_keys
 from moodwire.trainer.lessons import Lessons, certain
 from moodwire.trainer.settings import Selection, TrainerSettings
 from moodwire.trainer.verdict import Comparison
@@ -115,7 +115,7 @@ def _gather(posts: Iterator[LabelledPost], *, everything: bool) -> tuple[list[Ex
         with corpus.changing():
             while rows := list(islice(posts, BATCH)):
                 texts, records = [row.post.text for row in rows], []
-                for row, auto, mark in zip(rows, auto_labels(texts), marks(texts), strict=True):
+                for row, auto, key in zip(rows, auto_labels(texts), text_keys(texts), strict=True):
                     text, author = row.post.text, row.post.author
                     if row.label:
                         records.append(Labeled(text=text, label=row.label, by="human"))
@@ -124,7 +124,7 @@ def _gather(posts: Iterator[LabelledPost], *, everything: bool) -> tuple[list[Ex
                             Labeled(text=text, label=auto.label, by="auto", author=author)
                         )
                     elif len(others) < most:
-                        others.setdefault(mark, text)
+                        others.setdefault(key, text)
                 corpus.add([(record, time.time()) for record in records])
                 labelled += len(records)
                 if labelled + len(others) >= MOST_POSTS:

@@ -51,7 +51,7 @@ def behaviour_checks() -> list[Example]:
 
 def compare(candidate: Bundle, serving: Bundle, base: Bundle, exam: Exam) -> list[Comparison]:
     bundles, checks = (candidate, serving, base), behaviour_checks()
-    papers: dict[Check, Sequence[Example]] = {
+    sets: dict[Check, Sequence[Example]] = {
         "labels": exam.labels,
         "agreement": exam.held_out,
         "checks": checks,
@@ -60,7 +60,7 @@ def compare(candidate: Bundle, serving: Bundle, base: Bundle, exam: Exam) -> lis
     }
     comparisons = [
         _paired(check, [credit(bundle, examples) for bundle in bundles])
-        for check, examples in papers.items()
+        for check, examples in sets.items()
         if examples
     ]
     everyday = [*exam.unlabelled, *(check.text for check in checks)]
@@ -69,13 +69,13 @@ def compare(candidate: Bundle, serving: Bundle, base: Bundle, exam: Exam) -> lis
 
 def against_chance(candidate: Bundle, exam: Exam) -> list[Comparison]:
     """For a first bundle from nothing, which has no bundle to beat."""
-    papers: dict[Check, Sequence[Example]] = {
+    sets: dict[Check, Sequence[Example]] = {
         "labels": exam.labels,
         "agreement": exam.held_out,
         "gate_file": exam.gate_file,
     }
     comparisons = []
-    for check, examples in papers.items():
+    for check, examples in sets.items():
         if examples:
             chance = _balance(examples) / max(len({example.label for example in examples}), 2)
             comparisons.append(_paired(check, [credit(candidate, examples), chance, chance]))
@@ -106,8 +106,8 @@ def credit(bundle: Bundle, examples: Sequence[Example]) -> Floats:
         predicted, _ = predict(bundle, texts, by_sign=is_two_class(truth))
     else:
         predicted = choose(bundle.probs(texts, hide_carriers=True), by_sign=True)
-    marks: Floats = (predicted == truth) * _balance(examples)
-    return marks
+    credits: Floats = (predicted == truth) * _balance(examples)
+    return credits
 
 
 def _balance(examples: Sequence[Example]) -> Floats:
@@ -116,8 +116,8 @@ def _balance(examples: Sequence[Example]) -> Floats:
     return cast(Floats, len(truth) / np.count_nonzero(counts) / counts[truth])
 
 
-def _paired(check: Check, marks: Sequence[Floats]) -> Comparison:
-    ours, serving, base = marks
+def _paired(check: Check, credits: Sequence[Floats]) -> Comparison:
+    ours, serving, base = credits
     found = Comparison(
         check,
         len(ours),

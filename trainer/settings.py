@@ -46,7 +46,7 @@ class TrainerSettings:
     gate_file: Path | None = None
     """A labelled file of your own, on which a new model may not do worse. It is never learned."""
     keep_models: int = 10
-    """How many bundles the store keeps, besides the serving one and its base."""
+    """How many bundles the store keeps, besides their bases."""
     trainer_nice: int = 10
     """How far the trainer lowers its priority, from 0 to 19, so that workers come first."""
     trainer_host: str = "127.0.0.1"

@@ -1,6 +1,5 @@
 """Transformers as teachers: fine-tune one, and have one label posts or describe words."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from moodwire.models.entities import unescape
 from moodwire.models.errors import MoodwireError
 from moodwire.models.sentiment import CLASSES
 from moodwire.trainer.device import DEVICE, half_precision
@@ -110,7 +110,7 @@ class Teacher:
 
     def _batches(self, texts: Sequence[str], size: int) -> Iterator[tuple[NDArray[np.intp], Any]]:
         """Texts of like length together, so that little time goes on padding."""
-        plain = [_URL.sub("http", _MENTION.sub("@user", html.unescape(text))) for text in texts]
+        plain = [_URL.sub("http", _MENTION.sub("@user", unescape(text))) for text in texts]
         ids = self._tokenizer(plain, truncation=True, max_length=MAX_TOKENS)["input_ids"]
         order = np.argsort([len(row) for row in ids], kind="stable")
         for start in range(0, len(order), size):

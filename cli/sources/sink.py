@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from moodwire.cli.sources.receipt import Receipt
+from moodwire.cli.sources.bookmark import Bookmark
 from moodwire.cli.sources.record import Position, Records
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.connection import REPLY_SECONDS, Connection
@@ -98,7 +98,7 @@ class ResumableSink(Sink):
 
     The position is stored as the offset of a consumer group named after the source. However a feed
     ends, `start` is therefore exactly what workers can read. Once that offset has expired, it is
-    what the receipt says.
+    what the bookmark says.
     """
 
     def __init__(
@@ -107,7 +107,7 @@ class ResumableSink(Sink):
         digest = hashlib.blake2b(workspace.topic("raw").encode() + b"/" + source, digest_size=10)
         self._name = f"{workspace.group}-feed-{digest.hexdigest()}"
         incarnation = Topics(connection, workspace).incarnation()
-        self._receipt = Receipt(workspace.folder / "fed" / digest.hexdigest(), incarnation)
+        self._bookmark = Bookmark(workspace.folder / "fed" / digest.hexdigest(), incarnation)
         self._position: Position | None = None
         self._open = False
         super().__init__(connection, workspace, limit)
@@ -120,9 +120,9 @@ class ResumableSink(Sink):
             self._group = group.consumer_group_metadata()
         if stored.offset > 0:
             self.start = Position(stored.offset, int((stored.metadata or "0").split()[-1]))
-            self._receipt.write(self.start)
+            self._bookmark.write(self.start)
         else:
-            self.start = self._receipt.read()
+            self.start = self._bookmark.read()
 
     def put(self, records: Records) -> None:
         if not self._open:
@@ -140,7 +140,7 @@ class ResumableSink(Sink):
         self._producer.commit_transaction(REPLY_SECONDS)
         self._open = False
         if position:
-            self._receipt.write(position)
+            self._bookmark.write(position)
 
     def abort(self) -> None:
         if self._open:

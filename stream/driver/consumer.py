@@ -70,7 +70,7 @@ class FetchThread(stock.AIOKafkaConsumerThread):
                 consumer.seek(tp, counted)
         # Fetches are bounded in compressed bytes, so records are unpacked in growing handfuls.
         records: dict[TP, list[Raw]] = {}
-        count, size, wanted, wait = 0, 0, 16, POLL_SECONDS
+        count, size, wanted, wait = 0, 0, 2, POLL_SECONDS
         while wanted > 0 and (
             found := await super()._fetch_records(consumer, partitions, wait, wanted)
         ):

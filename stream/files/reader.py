@@ -57,7 +57,9 @@ class InputFile:
         opening = envelope.opening(self.options)
         if not opening:
             return self._records
-        return (FileRecord(r.line, b"%s%s}" % (opening, r.raw), r.cells) for r in self._records)
+        return (
+            FileRecord(r.line, b"%s%s}" % (opening, r.raw), r.cells, r.nth) for r in self._records
+        )
 
     def _start(self, path: Path) -> Iterator[FileRecord]:
         options = self.options

@@ -73,7 +73,6 @@ class FlatReader:
             else None,
             _name(record, keys.lang) if keys.lang else None,
             _flag(record[keys.repost]) if keys.repost else is_repost_text(text),
-            None,
             _words(record[keys.author]) if keys.author else None,
             _point(record, keys) if keys.latitude or keys.lonlat or keys.latlon else None,
             _place(record, keys) if keys.country or keys.place_latitude else None,

@@ -1,11 +1,11 @@
 """Mastodon's statuses, whose content is HTML."""
 
-import html
 import re
 from typing import Annotated, Any
 
 import msgspec
 
+from moodwire.models.entities import unescape
 from moodwire.stream.payloads.limits import MAX_TEXT_LENGTH, Id, Name, Refusal
 from moodwire.stream.payloads.times import read_time
 from moodwire.stream.posts import Post
@@ -14,8 +14,6 @@ from moodwire.stream.posts import Post
 _BLOCK_END = re.compile(r"</(?:p|blockquote|pre|ul|ol|h[1-6])>\s*", re.IGNORECASE)
 _LINE_END = re.compile(r"<br ?/?>|</li>", re.IGNORECASE)
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
-# Python refuses to convert a number of thousands of digits, and no character has so many.
-_NO_CHARACTER = re.compile(r"&#\d{9,};?")
 
 # Markup makes a link or a mention several times longer than it reads.
 _Html = Annotated[str, msgspec.Meta(max_length=10 * MAX_TEXT_LENGTH)]
@@ -53,11 +51,10 @@ def read_status(payload: Any) -> Post:
         read_time(status.created_at),
         source.language,
         repost=status.reblog is not None,
-        original=str(source.id) if status.reblog and source.id else None,
         author=str(status.account.id) if status.account and status.account.id else None,
     )
 
 
 def _plain_text(content: str) -> str:
     lines = _LINE_END.sub("\n", _BLOCK_END.sub("\n\n", content))
-    return html.unescape(_NO_CHARACTER.sub("\ufffd", _TAG.sub("", lines))).strip()
+    return unescape(_TAG.sub("", lines)).strip()

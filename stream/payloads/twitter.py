@@ -52,8 +52,6 @@ class _LongText(_Part):
 
 
 class _Status(_Part):
-    id: Id | None = None
-    id_str: Name | None = None
     text: Text | None = None
     full_text: Text | None = None
     extended_tweet: _LongText | None = None
@@ -72,6 +70,8 @@ class Delete(_Part):
 
 
 class TweetV1(_Status):
+    id: Id | None = None
+    id_str: Name | None = None
     created_at: str | int | None = None
     user: _User | None = None
     geo: _Point | None = None
@@ -161,7 +161,6 @@ def read_v1(tweet: TweetV1) -> Post:
         read_time(tweet.created_at),
         tweet.lang,
         source is not None,
-        (source.id_str or _id(source.id)) if source else None,
         user.id_str or _id(user.id),
         point,
         _v1_place(tweet.place) if tweet.place else None,
@@ -212,7 +211,6 @@ def _v2_post(
         read_time(tweet.created_at),
         tweet.lang,
         repost,
-        _id(source.id) if source else None,
         _id(tweet.author_id or (author.id if author else None)),
         geo.coordinates.coordinates if geo and geo.coordinates else None,
         _v2_place(places.get(geo.place_id, geo)) if geo else None,

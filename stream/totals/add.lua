@@ -121,7 +121,7 @@ for _, example in ipairs(batch.examples) do
     for _, series in ipairs(wanted) do
       local list = prefix .. 'examples:' .. series
       call('ZREM', list, id)
-      if call('ZCARD', list) >= keep.examples then
+      for _ = keep.examples, call('ZCARD', list) do
         local dropped = call('ZRANDMEMBER', list)
         call('ZREM', list, dropped)
         dropped = prefix .. 'example:' .. dropped

@@ -13,7 +13,7 @@ from moodwire.stream.records import Region, Scored
 from moodwire.stream.totals.layout import regions_of, series_name
 
 # A post's id, its bit among the deletions, its record, its time, and the series that it stands for.
-Example = tuple[str, int, str, int, list[str]]
+Sampled = tuple[str, int, str, int, list[str]]
 
 # Deletions are remembered as bits of a fixed table. A shared bit only costs an example.
 DELETION_BITS = 1 << 26
@@ -32,7 +32,7 @@ class Sampler:
     def __init__(self) -> None:
         self._taken: dict[tuple[int, str], int] = {}
 
-    def choose(self, scored: Sequence[Scored], records: Sequence[bytes]) -> list[Example]:
+    def choose(self, scored: Sequence[Scored], records: Sequence[bytes]) -> list[Sampled]:
         """`records` are the same posts as JSON."""
         if len(self._taken) > QUOTAS_KEPT:
             self._taken.clear()

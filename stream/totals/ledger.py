@@ -16,7 +16,7 @@ from redis.asyncio import Redis
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.settings import Retention, TotalsSettings
-from moodwire.stream.totals.examples import Example
+from moodwire.stream.totals.examples import Sampled
 from moodwire.stream.totals.layout import SECONDS, Mark, Summary, key
 from moodwire.stream.totals.tally import Minute
 from moodwire.stream.workspace import Workspace
@@ -42,7 +42,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
     moves: list[Move]
     minutes: list[Minute]
-    examples: list[Example] = []
+    examples: list[Sampled] = []
     deleted: list[str] = []
     deleted_bits: list[int] = []
     live: bool = True

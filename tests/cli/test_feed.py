@@ -173,3 +173,13 @@ def test_the_demo_is_marked_synthetic_and_varies_in_region_and_language():
     regions = [locator.locate(post) for post in posts]
     assert len({region.country for region in regions if region}) >= 20
     assert 0.05 < regions.count(None) / len(posts) < 0.2
+
+
+@pytest.mark.parametrize("options", [FileOptions(), FileOptions(text_field="text")])
+def test_a_bad_record_of_an_array_is_named_by_its_place(tmp_path, options):
+    (path := tmp_path / "a.json").write_text('[{"text": "a"}, {"text": 2}]')
+    reports = []
+    with InputFile(path, options) as file:
+        list(checked(file, file.for_topic(), 1000, reports.append))
+    [report] = reports
+    assert "line 1: Record 2 of this line" in report

@@ -37,3 +37,10 @@ def test_any_text_gives_whole_words_that_begin_with_an_ascii_letter():
     joined = normalize(vocabulary.read(texts), "method-b").joined()
     assert joined == [" ".join(method_b(text)) for text in texts]
     assert all(word[0].isascii() and word[0].isalpha() for word in " ".join(joined).split())
+
+
+def test_an_entity_of_thousands_of_digits_is_an_unknown_character():
+    text = f"good &#{'9' * 5000}; day"
+    assert method_b(text) == ["good", "day"]
+    starter = load()
+    assert starter.score([text]) == starter.score(["good \ufffd day"])

@@ -233,3 +233,13 @@ def test_each_change_of_the_serving_version_is_recorded_and_nothing_else(store, 
         ("use", None),
         ("rollback", "v2"),
     ]
+
+
+def test_a_command_removes_nothing_that_the_trainer_was_told_to_keep(tmp_path, bundle):
+    for n in range(1, 14):
+        Store(str(tmp_path), keep=30).publish(bundle(n))
+    store = Store(str(tmp_path))
+    store.publish(bundle(14))
+    store.use("v14", pin=False)
+    assert len(versions(store)) == 14
+    assert [store.rollback() for _ in range(13)][-1] == "v1"

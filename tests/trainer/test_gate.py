@@ -6,7 +6,7 @@ import pytest
 
 from moodwire.models.sentiment import CLASSES, Probs, Sentiment
 from moodwire.trainer import gate
-from moodwire.trainer.examples import Example, marks
+from moodwire.trainer.examples import Example, text_keys
 
 CHECKS = gate.behaviour_checks()
 SIDES = ("negative", "positive")
@@ -73,6 +73,6 @@ def test_siding_with_the_larger_class_earns_only_half():
 
 def test_the_checks_are_distinct_from_the_text_cases_and_the_starter_passes_most(starter):
     lines = (Path(__file__).parents[1] / "models/text-cases.jsonl").read_text().splitlines()
-    cases = marks([json.loads(line)["text"] for line in lines])
-    assert not set(cases) & set(marks([check.text for check in CHECKS]))
+    cases = text_keys([json.loads(line)["text"] for line in lines])
+    assert not set(cases) & set(text_keys([check.text for check in CHECKS]))
     assert gate.credit(starter, CHECKS).mean() > 0.75

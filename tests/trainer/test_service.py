@@ -6,6 +6,7 @@ import urllib.request
 import msgspec
 import pytest
 from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, ConfigResource
 
 from moodwire.models.store import Store
 from moodwire.stream.records import Deleted, Labeled
@@ -104,3 +105,17 @@ def test_the_service_takes_corrections_and_shows_its_verdicts(
     assert re.search(r'moodwire_corpus_posts\{by="human",label="neutral".*\} 1\.0', metrics)
     trainer.process.send_signal(signal.SIGTERM)
     assert trainer.process.wait(60) == 0
+
+
+def test_corrections_that_come_first_make_the_topics_as_the_settings_say(
+    moodwire, servers, workspace, tmp_path
+):
+    (file := tmp_path / "corrections.csv").write_text("text,label\nthe bus is here,neutral\n")
+    assert moodwire.run("correct", file, "--text-hours", 2, "--partitions", 4).returncode == 0
+    admin = AdminClient(servers.confluent_options())
+    [config] = admin.describe_configs(
+        [ConfigResource("topic", workspace.topic("labeled"))]
+    ).values()
+    assert config.result()["retention.ms"].value == "7200000"
+    raw = workspace.topic("raw")
+    assert len(admin.list_topics(raw, 30).topics[raw].partitions) == 4

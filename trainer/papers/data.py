@@ -13,7 +13,7 @@ import numpy as np
 from moodwire.models.carriers import auto_labels
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import LabelledPost
-from moodwire.trainer.examples import Example, marks
+from moodwire.trainer.examples import Example, text_keys
 from moodwire.trainer.lessons import Lessons, certain
 from moodwire.trainer.papers.ranking import RANKING, label_by_ranking
 from moodwire.trainer.papers.settings import Labelling, Sources
@@ -143,9 +143,11 @@ class Posts:
     def _distinct(self, examples: Sequence[Example]) -> list[Example]:
         """Without repeats or the test's texts, in an order that the files' own does not affect."""
         texts = [example.text for example in examples]
-        keys = [k for at in range(0, len(texts), _CHUNK) for k in marks(texts[at : at + _CHUNK])]
+        keys = [
+            k for at in range(0, len(texts), _CHUNK) for k in text_keys(texts[at : at + _CHUNK])
+        ]
         distinct, firsts = np.unique(keys, return_index=True)
-        unseen = firsts[~np.isin(distinct, marks([example.text for example in self._test]))]
+        unseen = firsts[~np.isin(distinct, text_keys([example.text for example in self._test]))]
         if len(unseen) < FEWEST_POSTS:
             raise MoodwireError(
                 f"Only {len(unseen)} distinct posts are positive or negative, and not in the test "

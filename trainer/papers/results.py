@@ -71,7 +71,7 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
         return [self.a, self.labellings, self.b, self.own]
 
 
-class Marks:
+class Scoreboard:
     """Collects one method's answers on its test posts."""
 
     def __init__(self, method: str, published: dict[str, float]) -> None:

@@ -17,7 +17,7 @@ from moodwire.trainer.papers.corpus import describe
 from moodwire.trainer.papers.data import Posts, Split
 from moodwire.trainer.papers.lab import Lab, Outcome
 from moodwire.trainer.papers.methods import Method, methods
-from moodwire.trainer.papers.results import Marks, Results, Section
+from moodwire.trainer.papers.results import Results, Scoreboard, Section
 from moodwire.trainer.papers.settings import Labelling, Sources
 from moodwire.trainer.recipes.recipe import members_of
 from moodwire.trainer.recipes.vote import even_vote, fit_vote
@@ -68,12 +68,12 @@ def reproduce(sources: Sources, posts: Posts, folder: Path, *, quick: bool) -> R
 
 
 def _method(title: str, method: Method, plans: dict[str, Plan], lab: Lab) -> Section:
-    marks, split = Marks(title, method.published), lab.split
+    board, split = Scoreboard(title, method.published), lab.split
     outcomes: dict[str, Outcome] = {}
     for number, (name, plan) in enumerate(plans.items(), 1):
         log.info("Method %s, model %d of %d: %s.", title, number, len(plans), name)
         outcomes[name] = lab.member(name, plan)
-        _mark(marks, name, name, outcomes[name], split)
+        _enter(board, name, name, outcomes[name], split)
 
     def on_validation(name: str) -> float:
         return split.validation.accuracy(outcomes[name].validation[name])
@@ -85,25 +85,25 @@ def _method(title: str, method: Method, plans: dict[str, Plan], lab: Lab) -> Sec
     for name, kind in method.votes.items():
         vote = fit_vote(kind, validation, split.validation, even_vote(voters, kind))
         bundle = assemble(members, bundles[0].vocabulary, len(split.train), vote)
-        marks.add(
+        board.add(
             name,
             vote.combine({voter: outcomes[voter].test[voter] for voter in voters}),
             split.test,
-            posts=max(row.posts for row in marks.rows(voters)),
-            seconds=sum(row.training_seconds for row in marks.rows(voters)),
+            posts=max(row.posts for row in board.rows(voters)),
+            seconds=sum(row.training_seconds for row in board.rows(voters)),
             microseconds=_cost(bundle, split.train.texts),
         )
-        marks.contest(name, vote.weights)
-    return marks.section()
+        board.contest(name, vote.weights)
+    return board.section()
 
 
 def _labellings(splits: dict[Labelling, Split], plan: Plan, folder: Path) -> Section:
-    marks = Marks("A labellings", {})
+    board = Scoreboard("A labellings", {})
     for labelling, split in splits.items():
         log.info("Method A, labelled by: %s.", labelling)
         outcome = Lab("a", split, folder).member(LABELLINGS_MODEL, plan)
-        _mark(marks, labelling, LABELLINGS_MODEL, outcome, split)
-    return marks.section()
+        _enter(board, labelling, LABELLINGS_MODEL, outcome, split)
+    return board.section()
 
 
 def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
@@ -116,12 +116,12 @@ def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
         return fit(split.train, None, ensemble=ensemble, held_out=split.validation), ""
 
     outcome = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
-    bundle, marks = load(outcome.file), Marks("Moodwire", {"ensemble": to_beat})
+    bundle, board = load(outcome.file), Scoreboard("Moodwire", {"ensemble": to_beat})
     vote = bundle.manifest.vote
     for name in vote.weights:
         alone = assemble({name: members_of(bundle)[name]}, bundle.vocabulary, 0)
         cost = _cost(alone, split.train.texts)
-        marks.add(
+        board.add(
             name,
             outcome.test[name],
             split.test,
@@ -129,7 +129,7 @@ def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
             seconds=outcome.seconds,
             microseconds=cost,
         )
-    marks.add(
+    board.add(
         "ensemble",
         vote.combine(outcome.test),
         split.test,
@@ -138,13 +138,13 @@ def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
         microseconds=_cost(bundle, split.train.texts),
         bundle=outcome.file.name,
     )
-    marks.contest("ensemble", vote.weights)
-    return marks.section()
+    board.contest("ensemble", vote.weights)
+    return board.section()
 
 
-def _mark(marks: Marks, title: str, member: str, outcome: Outcome, split: Split) -> None:
+def _enter(board: Scoreboard, title: str, member: str, outcome: Outcome, split: Split) -> None:
     bundle = load(outcome.file)
-    row = marks.add(
+    row = board.add(
         title,
         outcome.test[member],
         split.test,

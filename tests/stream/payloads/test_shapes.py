@@ -49,9 +49,7 @@ def test_a_v1_repost_has_the_originals_whole_text_and_the_reposters_profile():
         "user": {"id": 9, "location": "Lima"},
         "retweeted_status": original,
     }
-    assert read(tweet) == [
-        Post("tea & cake <3 &lt;", "2", TIME, "en", True, "1", "9", profile="Lima")
-    ]
+    assert read(tweet) == [Post("tea & cake <3 &lt;", "2", TIME, "en", True, "9", profile="Lima")]
 
 
 def test_a_quote_is_an_original_with_its_own_text():
@@ -83,7 +81,7 @@ def test_a_v2_repost_reads_the_same_in_a_stream_a_page_and_flattened(word):
         f"referenced_{word}s": [reference | original],
     }
     where = Place("PE", box=(-78, -13, -76, -11))
-    expected = [Post("a long one", "2", TIME, None, True, "1", "9", None, where, "Lima")]
+    expected = [Post("a long one", "2", TIME, None, True, "9", None, where, "Lima")]
     assert read({"data": tweet, "includes": includes}) == expected
     assert read({"data": [tweet], "includes": includes, "meta": {}}) == expected
     assert read(flattened) == expected
@@ -178,7 +176,7 @@ def test_a_mastodon_boost_in_an_event_is_a_repost():
         "reblog": original,
     }
     assert read({"event": "update", "payload": json.dumps(boost)}) == [
-        Post("hi", "2", TIME, "en", True, "1", "9")
+        Post("hi", "2", TIME, "en", True, "9")
     ]
 
 

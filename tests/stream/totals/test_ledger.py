@@ -186,3 +186,11 @@ def test_examples_stay_bounded_spread_over_time_and_include_quiet_regions(books)
     assert len(books.example_ids(region="IS")) == 20
     kept = set().union(*(books.example_ids(region=r) for r in (None, "US", "US-TX", "IS")))
     assert len(books.keys("example:*")) == len(kept)
+
+
+def test_a_list_of_examples_shrinks_to_a_lower_limit_with_its_next_post(books):
+    for minute in range(30):
+        books.add([post(minute, at=NOON + minute * 60)], examples=50)
+    books.add([post("next")], examples=5)
+    assert len(ids := books.example_ids(region="US")) == 5
+    assert "next" in ids

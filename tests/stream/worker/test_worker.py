@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import json
+import random
 import signal
 import socket
 import time
@@ -19,6 +20,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from moodwire.models import load
 from moodwire.models.bundle import Bundle
 from moodwire.models.store import Store
+from moodwire.stream.driver.consumer import FETCH_BYTES, PARTITION_FETCH_BYTES
 
 SCHEMAS = Path(__file__).parents[3] / "docs" / "schemas"
 BAD = {
@@ -177,3 +179,16 @@ def test_a_port_in_use_gives_one_clear_line(moodwire):
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     assert "Cannot listen on 127.0.0.1" in line
+
+
+def test_records_larger_than_a_fetch_are_read_on_every_partition(pipeline):
+    """aiokafka would skip a record of which the broker sent only a part."""
+    pipeline.create_topics()
+    chance = random.Random(0)
+    sizes = [100, FETCH_BYTES + 1000, PARTITION_FETCH_BYTES + 1000, 100] * 3
+    pipeline.send(
+        json.dumps({"id": n, "text": "good", "pad": chance.randbytes(size // 2).hex()}).encode()
+        for n, size in enumerate(sizes)
+    )
+    pipeline.settle(len(sizes), pipeline.start())
+    assert sorted(int(post["id"]) for post in pipeline.read("scored")) == list(range(len(sizes)))

@@ -18,7 +18,7 @@ class _Stored(msgspec.Struct, frozen=True):
     v: Literal[1] = 1
 
 
-class Receipt:
+class Bookmark:
     """`incarnation` is the raw topic's id. What an earlier topic was fed does not count."""
 
     def __init__(self, path: Path, incarnation: str) -> None:
