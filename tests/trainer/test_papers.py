@@ -21,7 +21,7 @@ from moodwire.trainer.papers.corpus import describe
 from moodwire.trainer.papers.data import FULL, Posts
 from moodwire.trainer.papers.methods import methods
 from moodwire.trainer.papers.ranking import RANKING, label_by_ranking
-from moodwire.trainer.papers.results import Marks
+from moodwire.trainer.papers.results import Scoreboard
 from moodwire.trainer.papers.settings import Sources
 
 TRAINING, TEST = "training.1600000.processed.noemoticon.csv", "testdata.manual.2009.06.14.csv"
@@ -133,12 +133,12 @@ def test_the_papers_rule_labels_as_written_and_hides_what_scored(data):
 
 
 def test_a_vote_is_tested_against_its_best_member():
-    test, marks = Lessons.of(["x"] * 20, certain(["positive"] * 20)), Marks("A", {})
+    test, board = Lessons.of(["x"] * 20, certain(["positive"] * 20)), Scoreboard("A", {})
     for model, right in {"poor": range(5), "best": range(10), "vote": range(1, 19)}.items():
         probs = certain(["positive" if post in right else "negative" for post in range(20)])
-        marks.add(model, probs, test, posts=1, seconds=1, microseconds=1)
-    marks.contest("vote", {"poor": 1, "best": 1})
-    section = marks.section()
+        board.add(model, probs, test, posts=1, seconds=1, microseconds=1)
+    board.contest("vote", {"poor": 1, "best": 1})
+    section = board.section()
     assert msgspec.structs.astuple(section.contests[0])[2:] == (
         "best",
         9,
