@@ -5,11 +5,12 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka import (
+    Consumer,
     ConsumerGroupTopicPartitions,
     KafkaException,
     TopicCollection,
@@ -108,8 +109,11 @@ class Cluster:
         return getattr(client, question)([about])[GROUP].result()
 
     def committed(self) -> dict[int, int]:
-        answer = self._ask_group("list_consumer_group_offsets", ConsumerGroupTopicPartitions(GROUP))
-        return {place.partition: place.offset for place in answer.topic_partitions}
+        """By a consumer: an admin client crashes if the group has just moved (librdkafka 5040)."""
+        places = [TopicPartition(RAW, each.id) for each in self.describe(RAW).partitions]
+        with closing(Consumer(self.options | {"group.id": GROUP})) as client:
+            found = client.committed(places, ASK_SECONDS)
+        return {place.partition: place.offset for place in found if place.offset >= 0}
 
     def members(self) -> int:
         return len(self._ask_group("describe_consumer_groups", GROUP).members)
