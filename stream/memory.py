@@ -15,7 +15,7 @@ def share_one_heap() -> None:
 def reuse_buffers() -> None:
     """Each batch takes megabytes and frees them. Fresh pages cost more than filling them does."""
     if hasattr(_libc, "malloc_trim"):
-        _libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         _libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 

@@ -17,7 +17,8 @@ from moodwire.stream.step import Raw
 from moodwire.stream.totals.layout import Mark, Summary
 
 POLL_RECORDS = 5000
-POLL_BYTES = 16 << 20
+# Room for a whole fetch of tweets, which unpack to about five times their size.
+POLL_BYTES = 24 << 20
 POLL_SECONDS = 0.5
 FETCH_BYTES = 4 << 20
 PARTITION_FETCH_BYTES = 2 << 20

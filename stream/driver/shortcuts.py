@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import cramjam
+from aiokafka import conn
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.record._crecords import default_records
 
@@ -19,6 +20,8 @@ def unpack_quickly() -> None:
     PartitionRecords.__iter__ = lambda self: self._records_iterator
     # Its own makes a second copy of all that it unpacks.
     default_records.lz4_decode = cramjam.lz4.decompress
+    # Or the socket is paused and resumed for every piece of a fetch.
+    conn.READER_LIMIT = 16 << 20
 
 
 def fill(batch: Any, records: Sequence[tuple[bytes, bytes]], start: int, headers: Headers) -> int:
