@@ -16,16 +16,20 @@ from typing import Any
 
 SAMPLE = "DIR/raw/v1-sample-2019.jsonl.gz"
 ENGLISH = " ".join(f"DIR/raw/v1-emoticon-{side}-2015.jsonl.gz" for side in ("positive", "negative"))
+OTHERS = " ".join(f"DIR/raw/v1-sample-{year}.jsonl.gz" for year in (2011, 2013, 2015, 2016, 2021))
 COST = "cpu_microseconds_a_text"
 
 # For each command: what a figure is, its path in the report or the ratio of two, and its goal.
 # Of several figures that match a path with `*`, the worst is shown.
 SUITE = {
-    f"pipeline {SAMPLE} --json": [
+    f"pipeline {SAMPLE} --passes 9 --json": [
         ("Pipeline, multilingual: times the fastest peer", "ratio_to_fastest_peer", "≥ 2"),
     ],
-    f"pipeline {ENGLISH} --json": [
+    f"pipeline {ENGLISH} --passes 9 --json": [
         ("Pipeline, English: times the fastest peer", "ratio_to_fastest_peer", "≥ 2"),
+    ],
+    f"pipeline {OTHERS} --json": [
+        ("Pipeline, on five other years' streams", "ratio_to_fastest_peer", "≥ 2"),
     ],
     "library --data DIR": [
         ("`load().score`: times VADER", f"{COST}.vader / {COST}.moodwire", "≥ 3"),
@@ -37,6 +41,7 @@ SUITE = {
         ("`score`, CSV: times a VADER script", "csv.ratio_to_vader", "≥ 3"),
         ("`score`: two cores over one", "*.second_core_gain", "≥ 1.5"),
         ("`score`: memory at ten times the rows, as a multiple", "*.memory_growth", "≤ 1.1"),
+        ("`score`: time at ten times the rows, as a multiple", "*.time_growth", "≤ 10"),
     ],
     "startup --json": [
         ("`--help`: seconds", "help_seconds", "≤ 0.3"),
@@ -47,11 +52,19 @@ SUITE = {
     f"feed {SAMPLE} {ENGLISH.split()[0]} --json": [
         ("`feed`: workers kept busy", "*.workers_kept_busy", "≥ 3"),
         ("The same, by its busiest thread", "*.workers_given_free_cores", "≥ 3"),
+        ("`feed`: time at ten times the posts, as a multiple", "*.time_growth", "≤ 10"),
+        ("`feed`: memory at ten times the posts, as a multiple", "*.memory_growth", "≤ 10"),
     ],
     f"page {SAMPLE} --json": [
         ("Live page and `/metrics`, 100 watches: ms", "100_watches.*.again_ms", "≤ 200"),
         ("The page, when nothing is remembered: ms", "100_watches.page*.first_ms", "≤ 200"),
         ("`/metrics`, when a minute has just ended: ms", "100_watches.new_minute_ms", "≤ 200"),
+        ("`/metrics`, a worker's first scrape: ms", "100_watches.metrics.first_ms", "≤ 200"),
+        (
+            "`/metrics`: time at ten times the watches, as a multiple",
+            "100_watches.new_minute_ms / 10_watches.new_minute_ms",
+            "≤ 10",
+        ),
         ("The stream's speed while it is watched, as a share", "under_load.share", "≥ 0.95"),
     ],
     f"latency {SAMPLE} --json": [

@@ -128,6 +128,8 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
             large, work = runs[sizes[-1]], sizes[-1] / worker
             case |= {
                 "start_seconds": round(start.seconds, 2),
+                "time_growth": round(large.seconds / runs[small].seconds, 2),
+                "memory_growth": round(large.peak_mb / runs[small].peak_mb, 2),
                 "bytes_a_post": path.stat().st_size // sizes[-1],
                 "worker_posts_per_cpu_second": worker,
                 "workers_kept_busy": round(work / (large.seconds - start.seconds), 1),

@@ -89,6 +89,7 @@ def compare(data: Path, rows: int, form: str, folder: Path) -> dict[str, Any]:
         "two_cores_tenth": small,
         "ratio_to_vader": round(one["rows_per_cpu_second"] / vader["rows_per_cpu_second"], 2),
         "second_core_gain": round(two["rows_per_second"] / one["rows_per_second"], 2),
+        "time_growth": round(10 * small["rows_per_second"] / two["rows_per_second"], 2),
         "memory_growth": round(two["peak_mb"] / small["peak_mb"], 2),
     }
 

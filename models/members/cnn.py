@@ -6,7 +6,7 @@ from moodwire.models.kernels import Arrays, Floats, Ints, aligned, kernel
 from moodwire.models.members.layers import Folded, classify, fold, load_row, rare_rows
 from moodwire.models.vocabulary import Batch, Vocabulary
 
-# Constants, so that the compiler unrolls the loops over them.
+# The kernel is written out for these.
 FILTERS = 64
 WIDTHS = (1, 2, 3)
 _ROW = FILTERS * sum(WIDTHS)
@@ -36,27 +36,26 @@ def _probs(
 ) -> Floats:
     """One window ends at each token, with zeros before the text's start.
 
-    A row holds a word's product with every tap of every filter. `sums` has the same layout, and
-    holds the windows that are filled up to each tap.
+    A row holds a word's product with every tap of every filter. `sums` holds the windows that are
+    still open: one of width 2, and two of width 3.
     """
     probs = np.empty((len(offsets) - 1, 3), np.float32)
-    rare, row, sums = rare_rows(folded), aligned(_ROW), aligned(_ROW)
+    rare, row, sums = rare_rows(folded), aligned(_ROW), aligned(3 * FILTERS)
     best = aligned(_FEATURES)
     for text in range(len(probs)):
         sums[:] = 0
         best[:] = 0
         for at in range(offsets[text], offsets[text + 1]):
             load_row(folded, ids, at, rare, row, 0, _ROW)
-            first = 0
-            for group in range(len(WIDTHS)):
-                last = first + (WIDTHS[group] - 1) * FILTERS
-                for j in range(first, last):
-                    row[np.uint64(j + FILTERS)] += sums[np.uint64(j)]
-                for j in range(FILTERS):
-                    feature = np.uint64(group * FILTERS + j)
-                    best[feature] = max(best[feature], row[np.uint64(last + j)] + bias[feature])
-                first = last + FILTERS
-            for j in range(_ROW):
-                sums[j] = row[j]
+            for j in range(FILTERS):
+                # The taps of width 1, then the two of width 2, then the three of width 3.
+                one = row[j]
+                two = row[2 * FILTERS + j] + sums[j]
+                three = row[5 * FILTERS + j] + sums[2 * FILTERS + j]
+                sums[2 * FILTERS + j] = row[4 * FILTERS + j] + sums[FILTERS + j]
+                sums[j], sums[FILTERS + j] = row[FILTERS + j], row[3 * FILTERS + j]
+                best[j] = max(best[j], one + bias[j])
+                best[FILTERS + j] = max(best[FILTERS + j], two + bias[FILTERS + j])
+                best[2 * FILTERS + j] = max(best[2 * FILTERS + j], three + bias[2 * FILTERS + j])
         classify(best, out_weights, out_bias, probs, text)
     return probs

@@ -34,7 +34,8 @@ def read_time(value: object, order: DateOrder | None = None) -> datetime | None:
     try:
         if isinstance(value, str):
             if len(value) <= _LONGEST:
-                return _from_text(value, order)
+                # A lone string is the quickest key of a cache.
+                return _from_text(value, order) if order else _from_text(value)
         elif value is None:
             return None
         elif isinstance(value, int | float):
@@ -58,7 +59,7 @@ def _from_number(number: float) -> datetime:
 
 # A stream has many posts to the second.
 @lru_cache(maxsize=1024)
-def _from_text(text: str, order: DateOrder | None) -> datetime | None:
+def _from_text(text: str, order: DateOrder | None = None) -> datetime | None:
     text = text.strip()
     if not text:
         return None
