@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from moodwire.stream.connection import SILENT_SECONDS, Connection
-from moodwire.stream.driver.consumer import POLL_RECORDS
+from moodwire.stream.driver.poll import POLL_RECORDS
 from moodwire.stream.patience import Unanswered
 from moodwire.stream.records import Origin, Scored
 from moodwire.stream.step import AHEAD_SECONDS

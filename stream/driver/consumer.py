@@ -13,13 +13,12 @@ from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage, Message
 
 from moodwire.stream.batch import Batch, Stretch
+from moodwire.stream.driver.poll import Fetched, Room, join
 from moodwire.stream.step import Raw
 from moodwire.stream.totals.layout import Mark, Summary
 
-POLL_RECORDS = 5000
-# Room for a whole fetch of tweets, which unpack to about five times their size.
-POLL_BYTES = 24 << 20
 POLL_SECONDS = 0.5
+TOP_UP_SECONDS = 0.01
 FETCH_BYTES = 4 << 20
 PARTITION_FETCH_BYTES = 2 << 20
 SESSION_SECONDS = 10
@@ -69,18 +68,27 @@ class FetchThread(stock.AIOKafkaConsumerThread):
         for tp, state in self.positioned():
             if state.position < (counted := self.consumer.acknowledged.get(tp, Mark()).offset):
                 consumer.seek(tp, counted)
-        # Fetches are bounded in compressed bytes, so records are unpacked in growing handfuls.
+        assignment, room, early = self._assignment(), Room(), bool(consumer._fetcher._records)
+        found = await self._take(consumer, partitions, 0 if early else POLL_SECONDS, room)
+        if early and room.wanted > 0:
+            # What was fetched during the last batch is old by now, so one more fetch is awaited.
+            later = await self._take(consumer, partitions, TOP_UP_SECONDS, room)
+            if self._assignment() is not assignment:
+                return {}  # A seek follows every new assignment.
+            for tp, position in join(found, later).items():
+                consumer.seek(tp, position)
+        return found
+
+    async def _take(self, consumer: Any, partitions: Any, wait: float, room: Room) -> Fetched:
+        """Nothing else runs once it has a record, so no position can be reset under it."""
         records: dict[TP, list[Raw]] = {}
-        count, size, wanted, wait = 0, 0, 2, POLL_SECONDS
-        while wanted > 0 and (
-            found := await super()._fetch_records(consumer, partitions, wait, wanted)
+        while room.wanted > 0 and (
+            found := await super()._fetch_records(consumer, partitions, wait, room.wanted)
         ):
+            wait = 0
             for tp, more in cast(dict[TP, list[Raw]], found).items():
                 records.setdefault(tp, []).extend(more)
-                count += len(more)
-                size += sum([len(record.value or b"") for record in more])
-            room = (POLL_BYTES - size) * count // (size + 1)
-            wanted, wait = min(4 * count, POLL_RECORDS - count, room), 0
+                room.add(more)
         lately, waiting = (time.time() - 1) * 1000, consumer._fetcher._records
         return {
             tp: (records.get(tp, []), state.position)
@@ -125,10 +133,13 @@ class FetchThread(stock.AIOKafkaConsumerThread):
 
     def positioned(self) -> list[tuple[TP, Any]]:
         """The state of each assigned partition that has a position."""
-        subscription = self._consumer and self._consumer._subscription.subscription
-        assignment = subscription and subscription.assignment
+        assignment = self._assignment()
         states = [(tp, assignment.state_value(tp)) for tp in assignment.tps] if assignment else []
         return [(tp, state) for tp, state in states if state.has_valid_position]
+
+    def _assignment(self) -> Any:
+        subscription = self._consumer and self._consumer._subscription.subscription
+        return subscription and subscription.assignment
 
     async def on_thread_stop(self) -> None:
         """aiokafka would first see a rebalance through, which can wait long for other workers."""
