@@ -7,8 +7,8 @@ all at once, by the commit of one transaction. A further pass sends them to one 
 6,000 a second, where batches are small. The status is 1 if any total differs between passes, or if
 a post costs three workers a quarter more than it costs one.
 
-The first third of the posts is warm-up, and has no part in the costs. The tables of docs/sizing.md
-go to standard error.
+The first third of the posts is warm-up, and has no part in the costs. Each is that of the
+median pass. The tables of docs/sizing.md go to standard error.
 """
 
 import argparse
@@ -165,21 +165,26 @@ def measure(options: argparse.Namespace, home: Path) -> dict[str, Any]:
         raise MoodwireError("Every post needs a time, or passes would fill different windows.")
     load = rig.Load([redated(raw, n) for n, raw in enumerate(load.records)], load.posts)
     plans = {"steady": (1, STEADY), **{f"{n}_workers": (n, None) for n in (1, 2, 3)}}
-    passes, failures, expected = {}, [], None
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in plans}
+    failures, expected = [], None
     with rig.local_servers(home) as connection:
         # The broker's code is slow until Java has compiled it.
         scratch = rig.Track.fresh(connection, home)
         create_topics(connection, scratch.workspace)
         for _ in range(2):
             send(scratch, load.records, None)
-        for name, plan in plans.items():
+        for name, plan in list(plans.items()) * options.passes:
             track = rig.Track.fresh(connection, home)
-            passes[name] = run_pass(track, load, *plan)
+            runs[name].append(run_pass(track, load, *plan))
             if (counted := totals(track)) != (expected := expected or counted):
                 failures.append(f"The totals of the pass {name} differ from the first one's.")
-            if min(passes[name]["records_by_worker"]) < len(load.records) / plan[0] / 2:
+            if min(runs[name][-1]["records_by_worker"]) < len(load.records) / plan[0] / 2:
                 failures.append(f"In the pass {name}, a worker did less than half its share.")
         sizes, trainer = stored(track, load), intake_microseconds(track, load)
+    passes = {
+        name: sorted(each, key=lambda run: run["cpu_microseconds"]["worker"])[len(each) // 2]
+        for name, each in runs.items()
+    }
     one, three = (passes[f"{n}_workers"]["cpu_microseconds"] for n in (1, 3))
     if (growth := round(three["worker"] / one["worker"], 2)) > ALLOWED_GROWTH:
         failures.append(f"A post costs three workers {growth} times what it costs one.")
@@ -200,6 +205,7 @@ def main() -> None:
     parser = rig.parser_for(__doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--posts", type=int, default=60_000, help="the most posts to take")
+    parser.add_argument("--passes", type=int, default=5, help="of each kind, for their median")
     rig.run(parser, measure)
 
 
