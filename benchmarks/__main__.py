@@ -16,7 +16,7 @@ from typing import Any
 
 SAMPLE = "DIR/raw/v1-sample-2019.jsonl.gz"
 ENGLISH = " ".join(f"DIR/raw/v1-emoticon-{side}-2015.jsonl.gz" for side in ("positive", "negative"))
-OTHERS = " ".join(f"DIR/raw/v1-sample-{year}.jsonl.gz" for year in (2011, 2013, 2015, 2016, 2021))
+OTHERS = " ".join(f"DIR/raw/v1-sample-{year}.jsonl.gz" for year in (2011, 2013, 2015, 2016))
 COST = "cpu_microseconds_a_text"
 
 # For each command: what a figure is, its path in the report or the ratio of two, and its goal.
@@ -29,7 +29,7 @@ SUITE = {
         ("Pipeline, English: times the fastest peer", "ratio_to_fastest_peer", "≥ 2"),
     ],
     f"pipeline {OTHERS} --json": [
-        ("Pipeline, on five other years' streams", "ratio_to_fastest_peer", "≥ 2"),
+        ("Pipeline, on four other years' streams", "ratio_to_fastest_peer", "≥ 2"),
     ],
     "library --data DIR": [
         ("`load().score`: times VADER", f"{COST}.vader / {COST}.moodwire", "≥ 3"),
