@@ -48,16 +48,16 @@ class Preparer:
         posts, deleted, dead = list[Scored](), list[str](), list[Dead]()
         for stretch, found in zip(stretches, results, strict=True):
             keys, values = self._encode_scored(found)
-            lessons = self._labeled(found)
+            learnable = self._labeled(found)
             scored.extend(keys, values)
-            labeled.extend([keys[i] for i in lessons], lessons.values())
+            labeled.extend([keys[i] for i in learnable], learnable.values())
             posts += found.scored
             deleted += found.deleted
             dead += found.dead
             summary = Summary(
                 read=len(stretch.records),
                 scored=len(values),
-                labeled=len(lessons),
+                labeled=len(learnable),
                 deleted=len(found.deleted),
                 ignored=len(found.ignored),
                 dead=len(found.dead),

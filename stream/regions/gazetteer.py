@@ -95,7 +95,7 @@ class Gazetteer:
 
 def _table(keys: list[str], values: Iterable[int]) -> dict[str, int]:
     """A dict that has only ever held strings keeps no hashes, and so visits each key that
-    collides. In a table too large for the processor's cache, that is a fifth of a search."""
+    collides. In a table too large for the processor's cache, that slows every search."""
     table: dict[Any, int] = {None: 0}
     del table[None]
     table.update(zip(keys, values, strict=True))

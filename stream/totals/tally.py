@@ -53,8 +53,10 @@ def tally(scored: Sequence[Scored]) -> list[Minute]:
     series = list(starmap(_series_of, kinds))
     names, name_of = numbered(chain.from_iterable(series))
     sizes = np.array(list(map(len, series)))
-    posts = np.repeat(np.arange(len(scored)), sizes[kind_of])
-    shift = sizes.cumsum()[kind_of] - sizes[kind_of].cumsum()
+    rows_of_post = sizes[kind_of]
+    posts = np.repeat(np.arange(len(scored)), rows_of_post)
+    # From where a post's rows end, to where its kind's series end in `name_of`.
+    shift = sizes.cumsum()[kind_of] - rows_of_post.cumsum()
     numbers = name_of[np.arange(len(posts)) + shift[posts]]
 
     cells, cell_of_row = np.unique(minutes[posts] * len(names) + numbers, return_inverse=True)
