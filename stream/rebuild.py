@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from moodwire.stream.connection import SILENT_SECONDS, Connection
+from moodwire.stream.driver.client import Client
 from moodwire.stream.driver.poll import POLL_RECORDS
 from moodwire.stream.patience import Unanswered
 from moodwire.stream.records import Origin, Scored
@@ -107,9 +108,7 @@ class Rebuild:
         # The deletions that Redis lost cannot be replayed from here.
         await self._ledger.forget_examples()
         # A partition that is added, or a segment that expires, moves the reader back and never on.
-        consumer = AIOKafkaConsumer(
-            self._topic, auto_offset_reset="earliest", **connection.kafka_options()
-        )
+        consumer = Client(self._topic, auto_offset_reset="earliest", **connection.kafka_options())
         try:
             await consumer.start()
             await self._read(consumer, progress)
@@ -123,7 +122,7 @@ class Rebuild:
             await gap.finish()
         log.warning("The rebuild is over.")
 
-    async def _read(self, consumer: AIOKafkaConsumer, progress: Callable[[], None]) -> None:
+    async def _read(self, consumer: Client, progress: Callable[[], None]) -> None:
         ends: dict[TopicPartition, int] = await consumer.end_offsets(list(consumer.assignment()))
         if not ends:
             raise Unanswered(f"The topic {self._topic} does not exist.")
@@ -160,7 +159,7 @@ class Rebuild:
             if gap:
                 gap.see(source, post.origin, post)
 
-    async def _declare_losses(self, consumer: AIOKafkaConsumer) -> None:
+    async def _declare_losses(self, consumer: Client) -> None:
         """Posts that have expired are no newer than those that are left. Others may be any age."""
         now, kept_from = int(time.time()), 0
         starts = await consumer.beginning_offsets(list(consumer.assignment()))

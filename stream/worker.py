@@ -182,7 +182,9 @@ class Worker:
                 loop.remove_signal_handler(number)
             raise failure
         if not drained:
-            raise MoodwireError("Stopped with a batch unfinished. The next worker will redo it.")
+            raise MoodwireError(
+                "A batch or a server held up the stop. The next worker does the rest."
+            )
 
     async def _consume(self, driver: Driver) -> None:
         await driver.start()

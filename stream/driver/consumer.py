@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage, Message
 
 from moodwire.stream.batch import Batch, Stretch
+from moodwire.stream.driver.client import Client
 from moodwire.stream.driver.poll import Fetched, Room, join
 from moodwire.stream.step import Raw
 from moodwire.stream.totals.layout import Mark, Summary
@@ -47,8 +48,8 @@ class FetchThread(stock.AIOKafkaConsumerThread):
     consumer: "BatchConsumer"
     transport: "BatchTransport"
 
-    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(
+    def _create_worker_consumer(self, transport: Any) -> Client:
+        return Client(
             **transport.kafka_options,
             client_id="moodwire",
             group_id=self.app.conf.id,
@@ -140,18 +141,6 @@ class FetchThread(stock.AIOKafkaConsumerThread):
     def _assignment(self) -> Any:
         subscription = self._consumer and self._consumer._subscription.subscription
         return subscription and subscription.assignment
-
-    async def on_thread_stop(self) -> None:
-        """aiokafka would first see a rebalance through, which can wait long for other workers."""
-        if self._consumer and (coordinator := self._consumer._coordinator):
-            # It can miss a cancellation, while it stops its heartbeat.
-            while coordinator._coordination_task.cancel():
-                await asyncio.wait([coordinator._coordination_task], timeout=0.1)
-            if not coordinator._heartbeat_task:
-                # A request to join is open, and the one to leave would queue behind it.
-                for link in list(self._consumer._client._conns.values()):
-                    link.close()
-        await super().on_thread_stop()
 
     async def _wakeup_timer_in_thread(self) -> None:
         """Faust logs an error whenever a busy machine makes this late. The worker watches."""

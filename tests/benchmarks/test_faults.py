@@ -1,6 +1,7 @@
 """A short fault drill passes, and fails on workers that are broken on purpose."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -44,7 +45,8 @@ def drill():
 def test_nothing_is_lost_or_miscounted(drill):
     found, _ = drill("none")
     # How long a recovery takes depends on the machine, and is left to the full drill.
-    assert [failure for failure in found["failures"] if " took " not in failure] == []
+    slow = re.compile(r"\w+ took [\d.]+ s\.").fullmatch
+    assert [failure for failure in found["failures"] if not slow(failure)] == []
     assert (found["faults"], found["lost"], found["miscounted"]) == (len(DRILLS["none"]), 0, 0)
     assert found["reported_gaps"] > 0
 
