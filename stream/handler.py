@@ -41,6 +41,8 @@ class Handler:
     thread: ThreadPoolExecutor
     # A rebuild holds up the batches, but is progress too.
     rebuilt_at: float = 0.0
+    # A stop waits for a batch, but not for a rebuild, which the next worker can take up.
+    stopping: bool = False
     _topic_seen_at: float = 0.0
     _marks: dict[int, Mark] = field(default_factory=dict)
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -129,6 +131,8 @@ class Handler:
             await rebuild.run(self.connection, self._note_progress)
 
     def _note_progress(self) -> None:
+        if self.stopping:
+            raise MoodwireError("The rebuild was cut off by a stop.")
         self.rebuilt_at = time.monotonic()
 
     async def _explain_jump(self, batch: Batch, stretch: Stretch, mark: int) -> None:

@@ -185,6 +185,7 @@ class Worker:
             raise MoodwireError(
                 "A batch or a server held up the stop. The next worker does the rest."
             )
+        draining.result()
 
     async def _consume(self, driver: Driver) -> None:
         await driver.start()
@@ -213,6 +214,7 @@ class Worker:
 
 
 async def _drain(shift: _Shift, publish: bool) -> None:
+    shift.handler.stopping = True
     await shift.driver.stop()
     if publish:
         # What is left stays marked in Redis, for the next worker.

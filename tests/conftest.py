@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 import time
 import uuid
 from dataclasses import dataclass
@@ -64,9 +65,11 @@ class Command:
             timeout=timeout,
         )
 
-    def start(self, *arguments, log=None, **env):
-        """A child that is stopped when the test ends. Its Popen is `.process`."""
-        command = [*MOODWIRE, *map(str, arguments)]
+    def start(self, *arguments, log=None, patch=None, **env):
+        """A child that is stopped when the test ends. `patch` is Python for it to run first."""
+        script = f"{patch}\nfrom moodwire.cli.app import main\nmain()"
+        program = (sys.executable, "-P", "-c", script) if patch else MOODWIRE
+        command = [*program, *map(str, arguments)]
         self.children.append(Child("moodwire", command, log, env=os.environ | self.env | env))
         return self.children[-1]
 

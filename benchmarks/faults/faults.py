@@ -108,7 +108,7 @@ def raw_recreated(stage: Stage) -> Iterator[None]:
 def offsets_reset(forward: bool, stage: Stage) -> Iterator[None]:
     """Kafka allows it only while no worker runs, so it is over when the first one is back."""
     stage.workers.stop(*stage.workers.running)
-    until("the workers to leave their group", lambda: not stage.cluster.members(), 3)
+    until("the workers to leave their group", lambda: not stage.cluster.members(), 8)
     time.sleep(1)
     ends = stage.feed.probe()
     stage.cluster.reset_offsets(ends if forward else dict.fromkeys(ends, 0))

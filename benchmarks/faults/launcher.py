@@ -28,6 +28,8 @@ from moodwire.stream.totals.ledger import Entry, Ledger
 
 # Long enough for Faust to commit whatever has been acknowledged.
 LINGER_SECONDS = 1.5
+# The same on the busiest machine, for the mutation that loses posts only by such a commit.
+EARLY_ACK_LINGER_SECONDS = 6
 
 
 def around(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -38,7 +40,7 @@ def around(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
     )
 
 
-def lay_traps(trap: Path) -> None:
+def lay_traps(trap: Path, linger: float) -> None:
     def is_set(step: str) -> bool:
         return trap.exists() and trap.read_text().startswith(f"{step} ")
 
@@ -46,7 +48,7 @@ def lay_traps(trap: Path) -> None:
         if is_set(step):
             name = trap.read_text().split()[1]
             trap.unlink()
-            await asyncio.sleep(LINGER_SECONDS)
+            await asyncio.sleep(linger)
             os.kill(os.getpid(), signal.Signals[name])
 
     @around(Handler, "handle")
@@ -114,6 +116,7 @@ def acknowledge_early() -> None:
 
 if __name__ == "__main__":
     _, trap_file, mutation, *sys.argv[1:] = sys.argv
-    lay_traps(Path(trap_file))
+    linger = EARLY_ACK_LINGER_SECONDS if mutation == "early-ack" else LINGER_SECONDS
+    lay_traps(Path(trap_file), linger)
     {"none": lambda: None, "no-mark": remove_the_mark, "early-ack": acknowledge_early}[mutation]()
     main()

@@ -95,9 +95,10 @@ class Stage:
         deadline = time.monotonic() + TRAIL_SECONDS
         while True:
             time.sleep(1)
+            last = time.monotonic() > deadline
             self.listen()
             findings = until("the audit", lambda: self.audit.check(self.feed.inputs))
-            if not any(findings) or time.monotonic() > deadline:
+            if not any(findings) or last:
                 return findings
 
 

@@ -21,6 +21,9 @@ class Client(AIOKafkaConsumer):  # type: ignore[misc]
                 # The request to leave would queue behind the open one to join.
                 for link in list(self._client._conns.values()):
                     link.close()
+                if group.member_id:
+                    # Kafka knows a member from its first join, aiokafka only from that one's end.
+                    group.generation = max(group.generation, 1)
         if fetcher := self._fetcher:
             await _end(fetcher._fetch_task)
             await _end(*fetcher._pending_tasks)

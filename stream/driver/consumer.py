@@ -61,6 +61,9 @@ class FetchThread(stock.AIOKafkaConsumerThread):
             fetch_max_wait_ms=100,
             session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
+            # Faust does not poll without partitions, and aiokafka would leave the group for good.
+            # The worker itself exits if it is stuck.
+            max_poll_interval_ms=2**31 - 1,
             metadata_max_age_ms=SESSION_SECONDS * 1000,
         )
 

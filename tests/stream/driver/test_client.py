@@ -2,6 +2,7 @@ import asyncio
 from contextlib import suppress
 
 import pytest
+from confluent_kafka.admin import AdminClient
 
 from moodwire.stream.driver.client import Client
 from moodwire.stream.settings import TopicSettings
@@ -71,7 +72,7 @@ def test_it_stops_a_fetcher_that_swallows_a_cancellation(client):
     run(scene)
 
 
-def test_it_does_not_wait_for_a_rebalance(client, workspace):
+def test_it_leaves_in_the_middle_of_its_first_join(client, servers, workspace):
     async def scene():
         options = {"group_id": workspace.group, "rebalance_timeout_ms": NEVER_MS}
         options |= {"request_timeout_ms": 2 * NEVER_MS, "session_timeout_ms": 600_000}
@@ -83,7 +84,9 @@ def test_it_does_not_wait_for_a_rebalance(client, workspace):
             await asyncio.sleep(0.05)
         await asyncio.sleep(0.2)
         await joining.stop()
-        assert not joining.assignment()
+        admin = AdminClient(servers.confluent_options())
+        group = admin.describe_consumer_groups([workspace.group])[workspace.group].result()
+        assert [member.member_id for member in group.members] == [deaf._coordinator.member_id]
         starting.cancel()
         await deaf.stop()
 

@@ -60,10 +60,10 @@ class Pipeline:
     def create_topics(self):
         create_topics(self.servers, self.workspace, TopicSettings(partitions=PARTITIONS))
 
-    def start(self, *arguments):
+    def start(self, *arguments, patch=None):
         (port,) = free_ports(1)
         log = self.workspace.home / f"worker-{port}.log"
-        worker = self.moodwire.start("worker", "--port", port, *arguments, log=log)
+        worker = self.moodwire.start("worker", "--port", port, *arguments, log=log, patch=patch)
         worker.url = f"http://127.0.0.1:{port}"
         worker.get = lambda path, **headers: get(worker.url + path, headers)
         worker.metric = lambda name: metric(worker.get("/metrics")[1], name)
@@ -87,6 +87,10 @@ class Pipeline:
 
     def count(self, name="scored"):
         return int(self.redis.hget(self.prefix + "summary", name) or 0)
+
+    def empty_redis(self):
+        script = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end"
+        self.redis.eval(script, 0, self.prefix + "*")
 
     def wait_for(self, probe, *workers):
         """Fails at once, with its log, if a worker ends."""

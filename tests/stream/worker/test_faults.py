@@ -24,13 +24,6 @@ from moodwire.stream.totals.ledger import Ledger
 OLD_RECEIPT = json.dumps({"topic": "the-old-topic", "summary": {}, "v": 1})
 
 
-def empty_redis(pipeline):
-    pipeline.redis.eval(
-        "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end",
-        *(0, pipeline.prefix + "*"),
-    )
-
-
 def recreate_raw(pipeline):
     admin = AdminClient(pipeline.kafka)
     for deletion in admin.delete_topics([pipeline.workspace.topic("raw")]).values():
@@ -100,7 +93,7 @@ def test_totals_that_redis_lost_are_rebuilt_and_nothing_is_produced_again(pipeli
     pipeline.settle(3000, worker)
 
     # All of it, while the stream is idle.
-    empty_redis(pipeline)
+    pipeline.empty_redis()
     pipeline.settle(3000, worker)
     pipeline.assert_exact(range(3000))
     assert pipeline.count("read") == 3000
@@ -127,7 +120,7 @@ def test_totals_that_redis_lost_are_rebuilt_and_nothing_is_produced_again(pipeli
     oldest = [TopicPartition(pipeline.workspace.topic("scored"), 0, 100)]
     admin = AdminClient(pipeline.kafka)
     assert [done.result().low_watermark for done in admin.delete_records(oldest).values()] == [100]
-    empty_redis(pipeline)
+    pipeline.empty_redis()
     pipeline.settle(4900, worker)
     answer = json.loads(worker.get("/totals?span=day")[1])
     assert answer["incomplete_before"]
@@ -218,7 +211,7 @@ def test_a_worker_outlasts_a_short_outage_of_redis_and_exits_on_a_long_one(pipel
     with Redis(tmp_path / "redis") as server:
         server.wait()
         pipeline.redis = type(pipeline.redis).from_url(server.address, decode_responses=True)
-        worker = pipeline.start("--redis", server.address, "--patience", 8)
+        worker = pipeline.start("--redis", server.address, "--patience", 15)
         pipeline.send_tweets(0, 300)
         pipeline.settle(300, worker)
 

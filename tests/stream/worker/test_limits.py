@@ -1,6 +1,5 @@
 """A worker stops rather than idle or go wrong, and stays within its memory and its machine."""
 
-import os
 import re
 import sys
 import urllib.error
@@ -11,9 +10,7 @@ import psutil
 import pytest
 from confluent_kafka.admin import AdminClient
 
-from moodwire.cli.local.process import Child, free_ports
 from moodwire.cli.local.servers import Redis
-from moodwire.cli.pipeline.services import is_healthy
 from moodwire.stream.payloads import Fields
 from moodwire.stream.settings import Retention, TopicSettings, TotalsSettings, WorkerSettings
 from moodwire.stream.topics import Topics
@@ -21,11 +18,9 @@ from moodwire.stream.worker import Setup, Worker
 
 HANGING = """
 import threading
-from moodwire.cli.app import main
 from moodwire.stream import scorer, worker
 scorer.Scorer.run = lambda *_: threading.Event().wait()
 worker.SILENT_SECONDS = worker.SESSION_SECONDS = 4
-main()
 """
 
 
@@ -34,15 +29,13 @@ def last_words(worker):
     return worker.log.read_text().splitlines()[-1]
 
 
-def test_a_worker_whose_batch_hangs_turns_unhealthy_and_exits(pipeline, tmp_path):
-    (port,) = free_ports(1)
-    command = [sys.executable, "-P", "-c", HANGING, "worker", f"--port={port}", "--patience=5"]
-    with Child("worker", command, tmp_path / "log", env=os.environ | pipeline.moodwire.env) as hung:
-        hung.wait_until(lambda: is_healthy("127.0.0.1", port))
-        pipeline.send_tweets(0, 3)
-        hung.wait_until(lambda: not is_healthy("127.0.0.1", port))
-        assert "has not moved" not in hung.log.read_text()
-        assert "A partition has not moved" in last_words(hung)
+def test_a_worker_whose_batch_hangs_turns_unhealthy_and_exits(pipeline):
+    hung = pipeline.start("--patience=10", patch=HANGING)
+    pipeline.wait_for(lambda: hung.get("/health")[0] == 200, hung)
+    pipeline.send_tweets(0, 3)
+    pipeline.wait_for(lambda: hung.get("/health")[0] == 503, hung)
+    assert "has not moved" not in hung.log.read_text()
+    assert "A partition has not moved" in last_words(hung)
 
 
 def test_a_redis_that_would_evict_totals_is_refused(pipeline, tmp_path):
