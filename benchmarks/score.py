@@ -5,6 +5,7 @@
 The rows are distinct Sentiment140 tweets, in random order, each with an id. Every run is a whole
 process, start included, that writes to a file. The script, which starts at once and keeps an even
 pace, reads the first tenth. Moodwire reads that tenth too, to show whether its memory grows.
+The runs take turns, and each figure is the median of its passes.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import time
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psutil
@@ -75,13 +77,22 @@ def run(command: list[str], cores: int, rows: int, out: Path) -> dict[str, float
     }
 
 
-def compare(data: Path, rows: int, form: str, folder: Path) -> dict[str, Any]:
+def compare(options: argparse.Namespace, form: str, folder: Path) -> dict[str, Any]:
+    data, rows, passes = options.data, options.rows, options.passes
     path, out = write_rows(data, rows, folder / f"rows.{form}"), folder / "out"
     tenth = write_rows(data, rows // 10, folder / f"tenth.{form}")
     score = [*MOODWIRE, "score", "--csv" if form == "csv" else "--json"]
-    vader = run([*VADER, str(tenth)], 1, rows // 10, out)
-    one, two = (run([*score, str(path)], cores, rows, out) for cores in (1, 2))
-    small = run([*score, str(tenth)], 2, rows // 10, out)
+    contestants = [
+        ([*VADER, str(tenth)], 1, rows // 10),
+        ([*score, str(path)], 1, rows),
+        ([*score, str(path)], 2, rows),
+        ([*score, str(tenth)], 2, rows // 10),
+    ]
+    turns = [[run(*each, out) for each in contestants] for _ in range(passes)]
+    vader, one, two, small = (
+        {name: median(each[name] for each in runs) for name in runs[0]}
+        for runs in zip(*turns, strict=True)
+    )
     return {
         "vader": vader,
         "one_core": one,
@@ -97,7 +108,7 @@ def compare(data: Path, rows: int, form: str, folder: Path) -> dict[str, Any]:
 def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     # A first run may have to compile the kernels.
     subprocess.run([*MOODWIRE, "score", "--text", "hi"], stdout=subprocess.DEVNULL, check=True)
-    found = {form: compare(options.data, options.rows, form, folder) for form in ("jsonl", "csv")}
+    found = {form: compare(options, form, folder) for form in ("jsonl", "csv")}
     return {"rows": options.rows, **found}
 
 
@@ -105,6 +116,7 @@ def main() -> None:
     parser = rig.parser_for(__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--passes", type=int, default=3)
     rig.run(parser, measure)
 
 

@@ -14,6 +14,7 @@ from moodwire.cli.sources.feeder import Feeder, FeedSettings, Sources
 from moodwire.cli.sources.live import Live
 from moodwire.cli.terminal import BAD_ROWS, BAD_ROWS_NAMED, tell
 from moodwire.models.errors import MoodwireError
+from moodwire.stream import memory
 from moodwire.stream.connection import Connection
 from moodwire.stream.files import FileOptions
 from moodwire.stream.settings import Retention, TopicSettings
@@ -47,6 +48,7 @@ def feed(
     connection = connection.located(workspace.home)
     asyncio.run(connection.check_kafka())
     create_topics(connection, workspace, topics, retention)
+    memory.reuse_buffers()
     bad = count()
 
     def name_bad_row(fault: str) -> None:

@@ -86,10 +86,11 @@ def score(
             output = Csv(columns, bundle.version, explain=explain, on_terminal=on_terminal)
         else:
             output = Table() if on_terminal and not json else JsonLines(on_terminal=on_terminal)
+        placed = source and (source.may_name_places or geojson)
         step = Step(
             reader=PayloadReader(options),
             bundle=bundle,
-            locator=Locator(geojson) if source else Nowhere(),
+            locator=Locator(geojson) if placed else Nowhere(),
             watches=Watches(watches),
         )
         title, cores = (source.title, forks.cores()) if source else ("--text", 1)

@@ -2,13 +2,15 @@
 
 import gc
 import sys
+from collections import deque
 from collections.abc import Iterable
-from typing import Any, Self, cast
+from itertools import count
+from typing import Self
 
 import msgspec
 
 from moodwire.cli.forks import Forks
-from moodwire.cli.score_output import Output
+from moodwire.cli.score_output import Cells, Output
 from moodwire.cli.terminal import tell
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileRecord
@@ -21,9 +23,9 @@ _BATCH_BYTES = 4 * 1024 * 1024
 # One process reads and writes for all the others, and cannot keep more of them busy.
 _MOST_PROCESSES = 6
 
-# The first record's number, and each record's fields.
-_Job = tuple[int, list[tuple[Any, ...]]]
-# The output, how many posts it holds, and the line and reason of each fault.
+# The first record's number, each record's payload, and each one's cells.
+_Job = tuple[int, list[bytes], Cells]
+# The output, how many posts it holds, and for each fault, its place in the job and its reason.
 _Answer = tuple[bytes, int, list[tuple[int, str]]]
 
 
@@ -32,12 +34,11 @@ class _Row(msgspec.Struct, gc=False):
 
     offset: int
     value: bytes
-    record: FileRecord
     timestamp: int = -1
 
 
 class Nowhere(Locator):
-    """For bare texts, which have no location and so need not wait for the gazetteer."""
+    """For texts and tables that name no place, and so need not wait for the gazetteer."""
 
     def __init__(self) -> None:
         pass
@@ -53,6 +54,7 @@ class Batches:
         self.scored = self.bad = 0
         self._step, self._output, self._title, self._explain = step, output, title, explain
         self._records: list[FileRecord] = []
+        self._submitted: deque[list[FileRecord]] = deque()
         self._number = 1
         # Loads the kernels, or compiles them, once for all the processes.
         step.bundle.score(["a"])
@@ -100,33 +102,32 @@ class Batches:
         self._forks.flush()
 
     def _submit(self) -> None:
-        job = self._number, list(map(msgspec.structs.astuple, self._records))
-        self._number += len(self._records)
+        first, records = self._number, self._records.copy()
+        self._number += len(records)
         self._records.clear()
-        self._forks.submit(job)
+        self._submitted.append(records)
+        self._forks.submit((first, [r.raw for r in records], [r.cells for r in records]))
 
     def _score(self, job: _Job) -> _Answer:
-        first, records = job[0], [FileRecord(*fields) for fields in job[1]]
-        rows = [_Row(number, record.raw, record) for number, record in enumerate(records, first)]
-        results, bundle = self._step.run(rows), self._step.bundle
+        first, raws, cells = job
+        results, bundle = self._step.run(list(map(_Row, count(first), raws))), self._step.bundle
         explanations = None
         if self._explain:
             explanations = [bundle.explain(p.text) if p.probs else None for p in results.scored]
-        cells = [row.record.cells for row in cast("list[_Row]", results.sources)]
-        bad = [(records[dead.origin.offset - first], dead.reason) for dead in results.dead]
+        cells = [cells[row.offset - first] for row in results.sources]
         return (
             self._output.render(results.scored, cells, explanations),
             len(results.scored),
-            [(record.line, record.explain(reason)) for record, reason in bad],
+            [(dead.origin.offset - first, dead.reason) for dead in results.dead],
         )
 
     def _finish(self, answer: _Answer) -> None:
-        output, scored, faults = answer
+        (output, scored, faults), records = answer, self._submitted.popleft()
         _write(output)
         self.scored += scored
         self.bad += len(faults)
-        for line, reason in faults:
-            tell(f"{self._title}, line {line}: {reason}")
+        for at, reason in faults:
+            tell(f"{self._title}, line {records[at].line}: {records[at].explain(reason)}")
 
 
 def _write(data: bytes) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import msgspec
 
@@ -74,21 +74,16 @@ class Csv:
         return self._encode([",".join(map(_cell, self._names))])
 
     def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:
-        # Written by hand: the csv module would take a quarter of the command's time.
-        lines = []
-        for post, own, figures in zip(posts, cells, _figures(posts), strict=True):
-            if own is None or not self._own_cells:
-                time = post.time.isoformat().replace("+00:00", "Z") if post.time else ""
-                own = [post.id, time, post.lang or "", post.text, str(post.repost).lower()]
-            region = post.region
-            place = f"{region.country},{region.state or ''}" if region else ","
-            lines.append(
-                f"{','.join(map(_cell, own))},{post.label},{figures},{post.auto_label or ''},"
-                f"{place},{_cell(';'.join(post.watches)) if post.watches else ''},{self._model}"
-            )
-        for index, why in enumerate(explanations or ()):
-            lines[index] += f",{_cell(_votes(why))},{_cell(_words(why))}" if why else ",,"
-        return self._encode(lines)
+        # A column at a time: the csv module would take a quarter of the command's time.
+        own = cast("list[list[str]]", cells) if self._own_cells else map(_post_cells, posts)
+        columns = [*map(_column, zip(*own, strict=True)), _results(posts)]
+        columns += [_column([";".join(post.watches) for post in posts]), [self._model] * len(posts)]
+        if explanations is not None:
+            columns += [
+                _column([part(why) if why else "" for why in explanations])
+                for part in (_votes, _words)
+            ]
+        return self._encode(list(map(",".join, zip(*columns, strict=True))))
 
     def _encode(self, lines: list[str]) -> bytes:
         text = "\r\n".join([*(map(safe, lines) if self._on_terminal else lines), ""])
@@ -96,14 +91,34 @@ class Csv:
         return text.encode(errors="surrogateescape")
 
 
-def _figures(posts: list[Scored]) -> list[str]:
-    """Five cells a post. A JSON encoder writes numbers several times faster than `str` does."""
+def _post_cells(post: Scored) -> list[str]:
+    time = post.time.isoformat().replace("+00:00", "Z") if post.time else ""
+    return [post.id, time, post.lang or "", post.text, str(post.repost).lower()]
+
+
+def _results(posts: list[Scored]) -> list[str]:
+    """The cells from a post's label to its state. None needs quotes, so JSON can write them."""
     rows = [
-        (post.score, post.grade, p.negative, p.neutral, p.positive) if (p := post.probs) else ()
+        (
+            post.label,
+            post.score,
+            post.grade,
+            post.probs and post.probs.negative,
+            post.probs and post.probs.neutral,
+            post.probs and post.probs.positive,
+            post.auto_label,
+            post.region and post.region.country,
+            post.region and post.region.state,
+        )
         for post in posts
     ]
-    lines = msgspec.json.Encoder().encode_lines(rows).replace(b"[]", b",,,,")
-    return lines.translate(None, b"[]").decode().split()
+    lines = msgspec.json.Encoder().encode_lines(rows)
+    return lines.replace(b"null", b"").translate(None, b'[]"').decode().split()
+
+
+def _column(cells: Sequence[str]) -> Sequence[str]:
+    """Ids, counts and codes are plain, and one look at all of them shows it."""
+    return cells if ("0" + "".join(cells)).isalnum() else list(map(_cell, cells))
 
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")

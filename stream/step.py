@@ -8,7 +8,7 @@ from functools import cache
 from itertools import repeat
 from typing import NamedTuple, Protocol
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from moodwire.models.bundle import Bundle
 from moodwire.stream.payloads import PayloadReader
@@ -85,14 +85,17 @@ class Step:
         texts = [post.text for post in posts]
         sentiments, watches = self.bundle.score(texts), self.watches.match(texts)
         regions = list(map(self.locator.locate, posts))
-        offsets = [record.offset for record in sources]
-        origins = list(map(Origin, repeat(partition or 0), offsets, indexes))
-        in_file = partition is None
-        times = [post.time for post in posts] if in_file else _believable_times(posts, sources)
+        origins: Sequence[Origin | UnsetType]
+        if partition is None:
+            origins, times = [UNSET] * len(posts), [post.time for post in posts]
+        else:
+            offsets = [record.offset for record in sources]
+            origins = list(map(Origin, repeat(partition), offsets, indexes))
+            times = _believable_times(posts, sources)
         results.scored.extend(
             [
                 Scored(
-                    id=post.id or _name(origin, in_file),
+                    id=post.id or _name(partition, sources[at].offset, indexes[at]),
                     time=written,
                     lang=post.lang,
                     text=post.text,
@@ -105,10 +108,17 @@ class Step:
                     region=region,
                     watches=watched,
                     model=model,
-                    origin=UNSET if in_file else origin,
+                    origin=origin,
                 )
-                for post, written, sentiment, region, watched, origin in zip(
-                    posts, times, sentiments, regions, watches, origins, strict=True
+                for at, post, written, sentiment, region, watched, origin in zip(
+                    range(len(posts)),
+                    posts,
+                    times,
+                    sentiments,
+                    regions,
+                    watches,
+                    origins,
+                    strict=True,
                 )
             ]
         )
@@ -137,10 +147,10 @@ class Step:
         return indexes
 
 
-def _name(origin: Origin, in_file: bool) -> str:
-    if in_file:
-        return f"{origin.offset}-{origin.index}" if origin.index else str(origin.offset)
-    return f"{origin.partition}-{origin.offset}-{origin.index}"
+def _name(partition: int | None, offset: int, index: int) -> str:
+    if partition is None:
+        return f"{offset}-{index}" if index else str(offset)
+    return f"{partition}-{offset}-{index}"
 
 
 def _believable_times(posts: Sequence[Post], records: Sequence[Raw]) -> list[datetime | None]:

@@ -2,10 +2,11 @@
 
 import logging
 import time
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+
+from zlib_ng.zlib_ng import crc32
 
 from moodwire.cli.sources.record import IDLE, IDLE_SECONDS, Position, Records
 from moodwire.models.errors import MoodwireError
@@ -26,7 +27,7 @@ def skip_fed(path: Path, records: Iterator[FileRecord], start: Position) -> Iter
     """The records after `start`, provided that those before it are the ones that were fed."""
     count = checksum = 0
     for record in islice(records, start.offset):
-        count, checksum = count + 1, zlib.crc32(record.raw, checksum)
+        count, checksum = count + 1, crc32(record.raw, checksum)
     if Position(count, checksum) != start:
         raise MoodwireError(
             f"{path} has changed since {start.offset:,} of its records were fed, or is now read "
@@ -54,7 +55,7 @@ def gathered(raws: Iterator[bytes], start: Position, enough: int) -> Iterator[Re
         finally:
             # If the file is damaged, what came before is good.
             if run:
-                count, checksum = count + len(run), zlib.crc32(b"".join(run), checksum)
+                count, checksum = count + len(run), crc32(b"".join(run), checksum)
                 yield Records(run, Position(count, checksum))
         if not run:
             return

@@ -73,6 +73,8 @@ class Text:
             )
         except LookupError:
             raise MoodwireError(f"--encoding {encoding} names no text encoding.") from None
+        # By default it decodes less than two tweets at a time, and so joins most from two parts.
+        self._text._CHUNK_SIZE = _BUFFER // 2  # type: ignore[attr-defined]
 
     def pieces(self) -> Lines:
         """Each line with its end, which is always "\\n". A line past the limit comes in pieces."""

@@ -20,6 +20,7 @@ _PACKED = (".gz", ".bz2", ".zst", ".xz")
 _SUFFIXES: dict[str, Format] = {
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".tsv": "tsv",
 }  # fmt: skip
+_PLACELESS_ROLES = {"text", "id", "time", "lang", "author", "repost"}
 _OBJECT = re.compile(r'\s*\{\s*("[^"]*"\s*:|\}|$)')
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|"(.*"\s*[,\]]|$)|\]\s*$|$)')
 # How UTF-16, a zip file and most other binary files begin.
@@ -36,6 +37,7 @@ class InputFile:
         self.source = Source(Path(path))
         self.title = self.source.title
         self.header: Header | None = None
+        self.may_name_places = True
         try:
             self._records = self._start(Path(path))
         except BaseException:
@@ -81,6 +83,8 @@ class InputFile:
             return json_values(pieces, self.title)
         if form != "text":
             self.header = find_header(sample, options, self.title, sure=form is not None)
+        roles = options.find(self.header.names) if self.header else {}
+        self.may_name_places = not roles.keys() <= _PLACELESS_ROLES
         if self.header is None:
             return text_lines(pieces)
         return table_rows(pieces, self.header, options)

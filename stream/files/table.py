@@ -4,7 +4,7 @@ import csv
 import logging
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -55,6 +55,7 @@ def table_rows(pieces: Lines, header: Header, fields: Fields) -> Iterator[FileRe
     names, width = list(header.names), len(header.names)
     keys = [*fields.find(names).values(), find_key("time", header.names)]
     used = [(key, names.index(key)) for key in dict.fromkeys(keys) if key is not None]
+    payload: dict[str, str] = {}
     for number, cells, fault in _without_total(_Splitter(pieces, header).rows()):
         if len(cells) != width or not cells[0].strip():
             if not fault and not "".join(cells).strip():
@@ -66,8 +67,10 @@ def table_rows(pieces: Lines, header: Header, fields: Fields) -> Iterator[FileRe
         if fault is None:
             if cells == names:  # Files that were joined end to end repeat their header.
                 continue
+            for key, index in used:
+                payload[key] = cells[index]
             try:
-                raw = _encode({key: cells[index] for key, index in used})
+                raw = _encode(payload)
             except UnicodeEncodeError:
                 fault = _NOT_UTF8
             else:
@@ -110,16 +113,21 @@ class _Splitter:
         self._again: deque[tuple[int, str]] = deque()
         self._taken: list[tuple[int, str]] = []
         self._size = self._reread_to = 0
-        self._reader = csv.reader(
-            iter(self._next_for_csv, None),
-            delimiter=header.delimiter,
-            skipinitialspace=header.spaced,
+        self._reader = self._csv_reader(self._next_for_csv)
+
+    def _csv_reader(self, next_line: Callable[[], str]) -> Iterator[list[str]]:
+        return csv.reader(
+            iter(next_line, None),
+            delimiter=self._header.delimiter,
+            skipinitialspace=self._header.spaced,
             strict=True,
         )
 
     def rows(self) -> Iterator[_Row]:
         delimiter, above, spaced = self._header.delimiter, self._header.line, self._header.spaced
-        again, lines = self._again, self._lines
+        again, lines, alone = self._again, self._lines, list[str]()
+        # Most quoted rows end on their line, and need nothing of what `_quoted` keeps track of.
+        one_line = self._csv_reader(alone.pop)
         while item := again.popleft() if again else next(lines, None):
             number, line = item
             if number <= above:
@@ -127,8 +135,13 @@ class _Splitter:
             if len(line) > MAX_RECORD_BYTES:
                 yield number, [line], TOO_LARGE
             elif '"' in line or spaced:
-                again.appendleft(item)
-                yield number, *self._quoted(number, line)
+                alone.append(line)
+                try:
+                    cells, fault = next(one_line), None
+                except (csv.Error, IndexError):
+                    again.appendleft(item)
+                    cells, fault = self._quoted(number, line)
+                yield number, cells, fault
             else:
                 yield number, line.removesuffix("\n").split(delimiter), None
 
@@ -139,7 +152,7 @@ class _Splitter:
         try:
             cells = next(self._reader)
             width = len(header.names)
-            if len(taken) == 1 or (len(cells) >= width and not "".join(cells[width:]).strip()):
+            if len(cells) >= width and not "".join(cells[width:]).strip():
                 return cells, None
         except csv.Error:
             pass

@@ -83,6 +83,22 @@ def test_csv_keeps_the_inputs_columns_and_runs_nothing_in_a_spreadsheet(offline,
     assert dict(zip(header, found[2], strict=True))["score"] == ""
 
 
+@pytest.mark.parametrize(
+    ("names", "cells", "country"),
+    [
+        ("author,lang", "ann,en", None),
+        ("location", "Lyon", "FR"),
+        ("lat,lon", "45.76,4.84", "FR"),
+        ("latlon", '"45.76,4.84"', "FR"),
+        ("place_lat,place_lon", "45.76,4.84", "FR"),
+        ("country_code", "fr", "FR"),
+    ],
+)
+def test_a_table_is_placed_by_any_column_that_can(offline, names, cells, country):
+    [record] = records(offline.run("score", input=f"text,{names}\nhello,{cells}\n").stdout)
+    assert (record["region"] or {}).get("country") == country
+
+
 def test_csv_of_posts_that_are_no_table_has_the_posts_columns():
     opening = Csv(None, "v", explain=True, on_terminal=False).opening()
     assert opening.startswith(b"id,time,lang,text,repost,label,")
