@@ -102,7 +102,19 @@ def _heading(name: str, text: str) -> bytes:
 @lru_cache(maxsize=1 << 17)
 def _labels(series: bytes) -> bytes:
     """A series' own labels, and what stands between them and the value."""
-    parts = series_parts(series.decode())
-    region, lang, watch = ((part or "").translate(_ESCAPES) for part in parts)
-    place = f'level="{level_of(parts[0])}",region="{region or "world"}"'
-    return f'{place},lang="{lang}",watch="{watch}"}} '.encode()
+    region, lang, watch = series_parts(series.decode())
+    return _place_labels(region) + _other_labels(lang, watch)
+
+
+@lru_cache(maxsize=1024)
+def _place_labels(region: str | None) -> bytes:
+    return f'level="{level_of(region)}",region="{_escaped(region) or "world"}",'.encode()
+
+
+@lru_cache(maxsize=1024)
+def _other_labels(lang: str | None, watch: str | None) -> bytes:
+    return f'lang="{_escaped(lang)}",watch="{_escaped(watch)}"}} '.encode()
+
+
+def _escaped(value: str | None) -> str:
+    return (value or "").translate(_ESCAPES)
