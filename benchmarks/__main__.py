@@ -30,11 +30,15 @@ SUITE = {
     ],
     f"pipeline {OTHERS} --json": [
         ("Pipeline, on four other years' streams", "ratio_to_fastest_peer", "≥ 2"),
+        ("Pipeline: time at ten times the posts, as a multiple", "time_growth", "≤ 10"),
+        ("Pipeline: memory at ten times the posts, as a multiple", "memory_growth", "≤ 10"),
     ],
     "library --data DIR": [
         ("`load().score`: times VADER", f"{COST}.vader / {COST}.moodwire", "≥ 3"),
         ("`load().score`: times RoBERTa-base", f"{COST}.roberta / {COST}.moodwire", "≥ 500"),
         ("`load().score`: µs for one text", f"{COST}.moodwire_one_at_a_time", "≤ 200"),
+        ("`load().score`: time at ten times the texts, as a multiple", "time_growth", "≤ 10"),
+        ("`load().score`: memory at ten times the texts, as a multiple", "memory_growth", "≤ 10"),
     ],
     "score --data DIR --json": [
         ("`score`, JSON Lines: times a VADER script", "jsonl.ratio_to_vader", "≥ 3"),

@@ -3,6 +3,7 @@
 import argparse
 import json
 import time
+import tracemalloc
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -25,6 +26,15 @@ def microseconds(score: Callable[[Sequence[str]], object], texts: Sequence[str])
     return round((time.process_time() - start) / len(texts) * 1e6, 1)
 
 
+def peak(score: Callable[[Sequence[str]], object], texts: Sequence[str]) -> int:
+    """The most bytes that the call holds at once, its results included."""
+    tracemalloc.start()
+    score(texts)
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return most
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -33,6 +43,8 @@ def main() -> None:
     torch.set_num_threads(1)
     bundle, vader = load(), SentimentIntensityAnalyzer()
     roberta = Teacher("FacebookAI/roberta-base", untrained=True)
+    tenth = texts[::10]
+    cost_in_a_tenth = microseconds(bundle.score, tenth)
     costs = {
         "moodwire": microseconds(bundle.score, texts),
         "moodwire_one_at_a_time": microseconds(
@@ -41,7 +53,13 @@ def main() -> None:
         "vader": microseconds(lambda some: [vader.polarity_scores(t) for t in some], texts),
         "roberta": microseconds(roberta.label, texts[:: len(texts) // TRANSFORMER_TEXTS]),
     }
-    print(json.dumps({"texts": len(texts), "cpu_microseconds_a_text": costs}, indent=2))
+    found = {
+        "texts": len(texts),
+        "cpu_microseconds_a_text": costs,
+        "time_growth": round(10 * costs["moodwire"] / cost_in_a_tenth, 2),
+        "memory_growth": round(peak(bundle.score, texts) / peak(bundle.score, tenth), 2),
+    }
+    print(json.dumps(found, indent=2))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@
 Each pass starts a fresh process, so no cache carries anything from one pass to the next. The
 process joins its group and scores a few invented posts. It is then paused while the file's posts
 are written to its topic, and measured from its waking until every post is on the scored topic and
-in the totals. Passes of the contestants take turns, and each figure is the median pass.
+in the totals. Passes of the contestants take turns, and each figure is the median pass. The worker
+also takes the first tenth of the posts, to show how its time and memory grow.
 """
 
 import argparse
@@ -118,21 +119,30 @@ def report(load: Load, passes: dict[str, list[Pass]]) -> dict[str, Any]:
 
 def measure(options: argparse.Namespace) -> dict[str, Any]:
     load, peers = read_load(options.files, options.posts), install_peers()
+    tenth = read_load(options.files, load.posts // 10)
     passes: dict[str, list[Pass]] = {name: [] for name in (WORKER, *PEERS)}
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         with local_servers(home) as connection:
             admin = AdminClient(connection.confluent_options() | {"log_level": 0})
+
+            def run(name: str, posts: Load) -> Pass:
+                workspace = Workspace(workspace=f"bench-{uuid.uuid4().hex[:8]}", home=home)
+                track = Track(connection, workspace, admin, options.compression)
+                done = run_pass(name, track, posts, peers, options.watches)
+                cost = done.cpu_seconds / posts.posts * 1e6
+                print(f"{name}: {cost:.1f} µs of CPU a post, of {posts.posts:,}", file=sys.stderr)
+                return done
+
             for turn in range(options.passes):
                 # One pass of the slowest is as long as all the others together.
                 for name in (name for name in passes if name != PER_EVENT or turn == 0):
-                    workspace = Workspace(workspace=f"bench-{uuid.uuid4().hex[:8]}", home=home)
-                    track = Track(connection, workspace, admin, options.compression)
-                    run = run_pass(name, track, load, peers, options.watches)
-                    passes[name].append(run)
-                    cost = run.cpu_seconds / load.posts * 1e6
-                    print(f"{name}: {cost:.1f} µs of CPU a post", file=sys.stderr)
-    return report(load, passes)
+                    passes[name].append(run(name, load))
+            small, large = run(WORKER, tenth), passes[WORKER][-1]
+    return report(load, passes) | {
+        "time_growth": round(large.seconds / small.seconds, 2),
+        "memory_growth": round(large.peak_bytes / small.peak_bytes, 2),
+    }
 
 
 def main() -> None:
