@@ -8,7 +8,7 @@ from moodwire.cli.options import Flat
 from moodwire.cli.report import print_json, print_table
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileOptions, LabelOptions
-from moodwire.trainer.papers.settings import Sources
+from moodwire.trainer.papers.settings import Datasets
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def reproduce(
     out: Path = Path("moodwire-report"),
     quick: bool = False,
     json: bool = False,
-    sources: Flat[Sources] = Sources(),
+    datasets: Flat[Datasets] = Datasets(),
     labels: Flat[LabelOptions] = LabelOptions(),
     options: Flat[FileOptions] = FileOptions(),
 ) -> int:
@@ -38,13 +38,13 @@ def reproduce(
     from moodwire.trainer.papers import data, report, study
 
     files = LabelledFiles(options, labels)
-    posts = data.Posts(sources, data.QUICK if quick else data.FULL, files.rows)
+    posts = data.Posts(datasets, data.QUICK if quick else data.FULL, files.rows)
     if (out / report.PAGE).exists() and not (out / report.FIGURES).exists():
         raise MoodwireError(
             f"The report would overwrite {out / report.PAGE}. Choose another --out."
         )
     (out / "models").mkdir(parents=True, exist_ok=True)
-    results = study.reproduce(sources, posts, out / "models", quick=quick)
+    results = study.reproduce(datasets, posts, out / "models", quick=quick)
     report.write_report(results, out)
 
     rows = [row for section in results.sections for row in section.rows]

@@ -14,7 +14,7 @@ from cyclopts import Parameter
 from moodwire.cli import forks, terminal
 from moodwire.cli.model_choice import ModelChoice
 from moodwire.cli.options import section
-from moodwire.cli.score_output import Csv, JsonLines, Output, Table
+from moodwire.cli.score_output import Csv, JsonLines, Renderer, Table
 from moodwire.cli.terminal import BAD_ROWS
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileOptions, FileRecord, InputFile
@@ -80,7 +80,7 @@ def score(
         from moodwire.stream.watches import Watches
 
         bundle, on_terminal = model.load(), sys.stdout.isatty()
-        output: Output
+        output: Renderer
         if csv:
             columns = source.header.names if source and source.header else None
             output = Csv(columns, bundle.version, explain=explain, on_terminal=on_terminal)

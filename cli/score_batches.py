@@ -10,7 +10,7 @@ from typing import Self
 import msgspec
 
 from moodwire.cli.forks import Forks
-from moodwire.cli.score_output import Cells, Output
+from moodwire.cli.score_output import Cells, Renderer
 from moodwire.cli.terminal import tell
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import FileRecord
@@ -49,7 +49,7 @@ class Nowhere(Locator):
 
 class Batches:
     def __init__(
-        self, step: Step, output: Output, title: str, *, explain: bool, cores: int
+        self, step: Step, output: Renderer, title: str, *, explain: bool, cores: int
     ) -> None:
         self.scored = self.bad = 0
         self._step, self._output, self._title, self._explain = step, output, title, explain

@@ -19,7 +19,7 @@ Explanations = Sequence["Explanation | None"] | None
 _SHOWN_WORDS = 8
 
 
-class Output(Protocol):
+class Renderer(Protocol):
     def opening(self) -> bytes: ...
 
     def render(self, posts: list[Scored], cells: Cells, explanations: Explanations) -> bytes:

@@ -18,7 +18,7 @@ from moodwire.trainer.settings import Selection
 
 if TYPE_CHECKING:
     from moodwire.models.bundle import Bundle
-    from moodwire.trainer.evaluation import Floats
+    from moodwire.trainer.evaluation import Reals
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ def train(
     return files.status()
 
 
-def _teacher(name: str) -> Callable[[Sequence[str]], "Floats"]:
+def _teacher(name: str) -> Callable[[Sequence[str]], "Reals"]:
     try:
         from moodwire.trainer.teacher import Teacher
     except ModuleNotFoundError as error:
@@ -117,7 +117,7 @@ def _teacher(name: str) -> Callable[[Sequence[str]], "Floats"]:
 
     teacher, step = Teacher(name), 2048
 
-    def label(texts: Sequence[str]) -> "Floats":
+    def label(texts: Sequence[str]) -> "Reals":
         parts = []
         for start in range(0, len(texts), step):
             log.info("The teacher has labelled %d of %d posts.", start, len(texts))

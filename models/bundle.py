@@ -14,7 +14,7 @@ from moodwire.models.manifest import Manifest
 from moodwire.models.members import load_member
 from moodwire.models.sentiment import CLASSES, NEGATIVE, POSITIVE, Probs, Sentiment
 from moodwire.models.tokens import WORD, tokenize
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 _CHUNK = 1024
 _EXPLAINED_TOKENS = 200
@@ -113,7 +113,7 @@ class Bundle:
             agreed=int(np.sum(carried.votes * scores > 0)),
         )
 
-    def _votes(self, batch: Batch) -> dict[str, Floats]:
+    def _votes(self, batch: Encoded) -> dict[str, Floats]:
         return {name: member.probs(batch) for name, member in self._members.items()}
 
     def _score(self, texts: Sequence[str]) -> list[Sentiment]:

@@ -10,7 +10,7 @@ from moodwire.models.hashing import SEED, extend, positions
 from moodwire.models.kernels import Arrays, Floats, Ints, Keys, kernel
 from moodwire.models.normalization import Normalization, normalize
 from moodwire.models.tokens import Tokens
-from moodwire.models.vocabulary import Batch
+from moodwire.models.vocabulary import Encoded
 
 Values = Literal["presence", "tfidf", "count", "share"]
 
@@ -45,7 +45,7 @@ class Ngrams(NamedTuple):
         reading = np.frombuffer(msgspec.json.encode(self.reading), np.uint8)
         return {"reading": reading, "keys": self.keys, "idf": self.idf}
 
-    def read(self, batch: Batch) -> Rows:
+    def read(self, batch: Encoded) -> Rows:
         return self.rows(normalize(batch, self.reading.normalization))
 
     def rows(self, tokens: Tokens) -> Rows:

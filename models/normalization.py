@@ -7,7 +7,7 @@ import numpy as np
 
 from moodwire.models.entities import unescape
 from moodwire.models.tokens import Tokens, tokens_of_words
-from moodwire.models.vocabulary import Batch
+from moodwire.models.vocabulary import Encoded
 
 Normalization = Literal["moodwire", "method-b"]
 
@@ -37,7 +37,7 @@ def method_b(text: str) -> list[str]:
     return [word for word in words if word[:1].isalpha() and word[0].isascii()]
 
 
-def normalize(batch: Batch, normalization: Normalization) -> Tokens:
+def normalize(batch: Encoded, normalization: Normalization) -> Tokens:
     if normalization == "moodwire":
         return batch.tokens
     texts = batch.tokens.joined() if batch.texts is None else batch.texts

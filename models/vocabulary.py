@@ -21,7 +21,7 @@ _SHORTEST_STEM = 4
 _UNKNOWN_COST = 40.0
 
 
-class Batch(NamedTuple):
+class Encoded(NamedTuple):
     """Texts as members read them. Text `n` has `ids[offsets[n]:offsets[n + 1]]`.
 
     `letters` counts each text's letters, and `familiar` those of them in familiar words.
@@ -41,7 +41,7 @@ class Batch(NamedTuple):
         """Whether each text is in a known language: familiar words hold enough of its letters."""
         return self.familiar > READABLE_SHARE * self.letters
 
-    def with_ids_of(self, texts: Flags) -> "Batch":
+    def with_ids_of(self, texts: Flags) -> "Encoded":
         """The other texts lose their ids, so that the networks spend nothing on them."""
         counts = self.offsets[1:] - self.offsets[:-1]
         offsets = np.zeros_like(self.offsets)
@@ -82,15 +82,15 @@ class Vocabulary:
     def vectors(self) -> Floats:
         return self.codes * self.scales[:, None]
 
-    def encode(self, tokens: Tokens) -> Batch:
-        return Batch(tokens, *_encode(tokens, self._table, self.familiar))
+    def encode(self, tokens: Tokens) -> Encoded:
+        return Encoded(tokens, *_encode(tokens, self._table, self.familiar))
 
-    def read(self, texts: Sequence[str], hidden: Flags | bool = False) -> Batch:
+    def read(self, texts: Sequence[str], hidden: Flags | bool = False) -> Encoded:
         """`hidden` leaves the carriers out: of all texts, or of those that it flags."""
         tokens = tokenize(texts)
         if hidden is not False:
             tokens = tokens.hiding(find_carriers(tokens).tokens, hidden)
-        return Batch(tokens, *_encode(tokens, self._table, self.familiar), texts, hidden)
+        return Encoded(tokens, *_encode(tokens, self._table, self.familiar), texts, hidden)
 
 
 def in_bytes(vectors: Floats) -> Arrays:

@@ -33,8 +33,8 @@ def fit_candidate(
         # Members that are trained afresh have seen none of the posts.
         auto = [replace(example, new=True) for example in auto]
     learned, held_out = hold_out(auto)
-    anchors, unseen = hold_out_texts(unlabelled)
-    parts = [curriculum.from_auto_labels(learned, anchors, base), *([judged] if judged else [])]
+    taught, unseen = hold_out_texts(unlabelled)
+    parts = [curriculum.from_auto_labels(learned, taught, base), *([judged] if judged else [])]
     training, voting = curriculum.set_aside(Lessons.join(parts))
     parts = [training, curriculum.from_corrections(corrections)]
     anchor = base if base and curriculum.knows_neutral(base) else None

@@ -15,7 +15,7 @@ from moodwire.models.carriers import auto_labels, find_carriers
 from moodwire.models.kernels import Flags
 from moodwire.models.sentiment import NEGATIVE, NEUTRAL, POSITIVE
 from moodwire.models.tokens import tokenize
-from moodwire.trainer.evaluation import BATCH, Floats
+from moodwire.trainer.evaluation import BATCH, Reals
 from moodwire.trainer.evidence import Evidence
 from moodwire.trainer.examples import Example, uses
 from moodwire.trainer.lessons import Lessons, certain
@@ -58,9 +58,9 @@ def from_auto_labels(
         weights[rows],
         bare[rows],
     )
-    anchors = [*unlabelled, *texts[::SHOWN_EVERY]]
-    before = base.probs(anchors)
-    logits = _logits(before, evidence.shift(anchors))
+    shown = [*unlabelled, *texts[::SHOWN_EVERY]]
+    before = base.probs(shown)
+    logits = _logits(before, evidence.shift(shown))
     if len(unlabelled) >= _FEWEST_TO_CENTRE:
         readable = np.flatnonzero(_readable(base, unlabelled))
         centre = _centre(before[readable], logits[readable])
@@ -71,7 +71,7 @@ def from_auto_labels(
     return Lessons.join(
         [
             Lessons.of(texts, _lean(moved, positive, trust), weights, hidden=True),
-            Lessons.of(anchors, softmax(logits + centre, axis=1)),
+            Lessons.of(shown, softmax(logits + centre, axis=1)),
         ]
     )
 
@@ -91,7 +91,7 @@ def from_corrections(corrections: Sequence[Example]) -> Lessons:
     return Lessons.of(texts * repeats, certain(labels * repeats), CORRECTION_WEIGHT)
 
 
-def from_judgements(texts: Sequence[str], probs: Floats, base: Bundle | None) -> Lessons:
+def from_judgements(texts: Sequence[str], probs: Reals, base: Bundle | None) -> Lessons:
     """A teacher's or people's labels. If they never say neutral, the base bundle still does."""
     if base is None or not len(texts) or probs[:, NEUTRAL].any():
         return Lessons.of(texts, probs)
@@ -119,10 +119,10 @@ def _to_teach(posts: Sequence[Example]) -> NDArray[np.intp]:
     return np.concatenate([np.flatnonzero(new), old[:REPLAYED]])
 
 
-def _weights(texts: Sequence[str], positive: Flags) -> Floats:
+def _weights(texts: Sequence[str], positive: Flags) -> Reals:
     """Each post by its carrier's noise, and then both classes to the same total."""
     found = auto_labels(texts)
-    weights: Floats = np.array([own.weight if own else UNSEEN_CARRIER_WEIGHT for own in found])
+    weights: Reals = np.array([own.weight if own else UNSEEN_CARRIER_WEIGHT for own in found])
     for side in (positive, ~positive):
         if side.any():
             weights[side] *= weights.size / 2 / weights[side].sum()
@@ -138,12 +138,12 @@ def _readable(bundle: Bundle, texts: Sequence[str]) -> Flags:
     return known
 
 
-def _logits(probs: Floats, shifts: Floats) -> Floats:
-    logits: Floats = np.log(probs + 1e-6) + shifts[:, None] * _SIDES
+def _logits(probs: Reals, shifts: Reals) -> Reals:
+    logits: Reals = np.log(probs + 1e-6) + shifts[:, None] * _SIDES
     return logits
 
 
-def _centre(before: Floats, logits: Floats) -> Floats:
+def _centre(before: Reals, logits: Reals) -> Reals:
     """What to add to the logits so that as many posts come out neutral as before."""
     centre = np.zeros(3)
     if len(before):
@@ -153,7 +153,7 @@ def _centre(before: Floats, logits: Floats) -> Floats:
     return centre
 
 
-def _lean(probs: Floats, positive: Floats | Flags, trust: Floats) -> Floats:
+def _lean(probs: Reals, positive: Reals | Flags, trust: Reals) -> Reals:
     """Share out anew what is not neutral: `trust` of it as the label says, the rest as it was."""
     polar = (1 - probs[:, NEUTRAL]) * trust
     leaning = probs * (1 - trust[:, None])

@@ -18,7 +18,7 @@ _RESAMPLES = 2000
 _BINS = 10
 
 Indices = NDArray[np.intp]
-Floats = NDArray[np.floating]
+Reals = NDArray[np.floating]
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -138,14 +138,14 @@ def is_two_class(truth: Indices) -> bool:
     return set(np.unique(truth).tolist()) == {NEGATIVE, POSITIVE}
 
 
-def choose(probs: Floats, *, by_sign: bool) -> Indices:
+def choose(probs: Reals, *, by_sign: bool) -> Indices:
     if by_sign:
         return np.where(probs[:, POSITIVE] > probs[:, NEGATIVE], POSITIVE, NEGATIVE)
     chosen: Indices = probs.argmax(axis=1)
     return chosen
 
 
-def predict(bundle: Bundle, texts: Sequence[str], *, by_sign: bool) -> tuple[Indices, Floats]:
+def predict(bundle: Bundle, texts: Sequence[str], *, by_sign: bool) -> tuple[Indices, Reals]:
     """Each text's index in LABELS, as a worker would give it, and its probabilities."""
     predicted = np.full(len(texts), UNKNOWN, np.intp)
     probs = np.full((len(texts), len(CLASSES)), 1 / len(CLASSES))
@@ -177,7 +177,7 @@ def measure(truth: Indices, predicted: Indices) -> Measures:
     return Measures(len(truth), int(counts[:, UNKNOWN].sum()), accuracy, recall, f1)
 
 
-def calibrate(confidence: Floats, right: NDArray[np.bool_]) -> Calibration:
+def calibrate(confidence: Reals, right: NDArray[np.bool_]) -> Calibration:
     which = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     bins = []
     for index in np.unique(which).tolist():
@@ -193,7 +193,7 @@ def _confusion(truth: Indices, predicted: Indices) -> Indices:
     return cells.reshape(len(CLASSES), len(LABELS))
 
 
-def _figures(matrices: NDArray[np.integer]) -> Floats:
+def _figures(matrices: NDArray[np.integer]) -> Reals:
     """Accuracy, macro recall and macro F1: one row each, with a column for each matrix."""
     right = np.diagonal(matrices, axis1=1, axis2=2)
     given, said = matrices.sum(axis=2), matrices.sum(axis=1)[:, :UNKNOWN]

@@ -11,7 +11,7 @@ from moodwire.models.carriers import find_carriers
 from moodwire.models.hashing import positions
 from moodwire.models.sentiment import NEGATIVE, POSITIVE
 from moodwire.models.tokens import PICTURE, RUN, TAG, tokenize
-from moodwire.trainer.evaluation import BATCH, Floats
+from moodwire.trainer.evaluation import BATCH, Reals
 
 # A word gets a shift once its posts' labels surprise the bundle by this much weight in all.
 SURPRISE = 4.0
@@ -27,7 +27,7 @@ class Evidence:
     """
 
     def __init__(
-        self, texts: Sequence[str], positive: NDArray[np.bool_], weights: Floats, probs: Floats
+        self, texts: Sequence[str], positive: NDArray[np.bool_], weights: Reals, probs: Reals
     ) -> None:
         rows, keys = _words(texts)
         known, counts = np.unique(keys, return_counts=True)
@@ -44,9 +44,9 @@ class Evidence:
             found = model.fit(features.tocsr(), positive, weights).coef_[0, :-1]
             self._shifts = np.sign(found) * np.maximum(np.abs(found) - HABIT, 0)
 
-    def shift(self, texts: Sequence[str]) -> Floats:
+    def shift(self, texts: Sequence[str]) -> Reals:
         """How far each text's words move the log odds of positive against negative."""
-        shifts: Floats = self._matrix(*_words(texts), len(texts)) @ self._shifts
+        shifts: Reals = self._matrix(*_words(texts), len(texts)) @ self._shifts
         return shifts
 
     def _matrix(

@@ -20,7 +20,7 @@ from moodwire.trainer import curriculum, gate
 from moodwire.trainer.candidate import fit_candidate
 from moodwire.trainer.corpus import Corpus
 from moodwire.trainer.ensemble import Ensemble
-from moodwire.trainer.evaluation import BATCH, LABELS, Floats
+from moodwire.trainer.evaluation import BATCH, LABELS, Reals
 from moodwire.trainer.examples import Example, hold_out, text_keys
 from moodwire.trainer.lessons import Lessons, certain
 from moodwire.trainer.settings import Selection, TrainerSettings
@@ -45,7 +45,7 @@ def train(
     posts: Iterable[LabelledPost],
     start: Bundle | None,
     selection: Selection = Selection(),
-    teacher: Callable[[Sequence[str]], Floats] | None = None,
+    teacher: Callable[[Sequence[str]], Reals] | None = None,
 ) -> Trained:
     """A post without a label gets the teacher's probabilities, or else its auto-label."""
     ensemble = Ensemble.read(selection.ensemble) if selection.ensemble else None

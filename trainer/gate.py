@@ -14,7 +14,7 @@ from moodwire.models.bundle import Bundle
 from moodwire.models.sentiment import NEGATIVE, NEUTRAL, POSITIVE, Class
 from moodwire.trainer.evaluation import (
     UNKNOWN,
-    Floats,
+    Reals,
     choose,
     indices,
     is_two_class,
@@ -95,7 +95,7 @@ def judge(comparisons: Sequence[Comparison], *, need_gain: bool = True) -> tuple
     return False, f"No real gain: {comparisons[0]}, on {comparisons[0].posts:,} posts."
 
 
-def credit(bundle: Bundle, examples: Sequence[Example]) -> Floats:
+def credit(bundle: Bundle, examples: Sequence[Example]) -> Reals:
     """Marks for each example, whose mean is the bundle's recall averaged over the classes.
 
     Auto-labels are judged by the sign of the score, with the carriers that gave them hidden.
@@ -106,17 +106,17 @@ def credit(bundle: Bundle, examples: Sequence[Example]) -> Floats:
         predicted, _ = predict(bundle, texts, by_sign=is_two_class(truth))
     else:
         predicted = choose(bundle.probs(texts, hide_carriers=True), by_sign=True)
-    credits: Floats = (predicted == truth) * _balance(examples)
+    credits: Reals = (predicted == truth) * _balance(examples)
     return credits
 
 
-def _balance(examples: Sequence[Example]) -> Floats:
+def _balance(examples: Sequence[Example]) -> Reals:
     truth = indices([example.label for example in examples])
     counts = np.bincount(truth)
-    return cast(Floats, len(truth) / np.count_nonzero(counts) / counts[truth])
+    return cast(Reals, len(truth) / np.count_nonzero(counts) / counts[truth])
 
 
-def _paired(check: Check, credits: Sequence[Floats]) -> Comparison:
+def _paired(check: Check, credits: Sequence[Reals]) -> Comparison:
     ours, serving, base = credits
     found = Comparison(
         check,
@@ -132,7 +132,7 @@ def _paired(check: Check, credits: Sequence[Floats]) -> Comparison:
     return replace(found, change="level") if (check, found.change) == ("checks", "gain") else found
 
 
-def _change(differences: Floats) -> Change:
+def _change(differences: Reals) -> Change:
     mean = differences.mean()
     noise = 2 * np.sqrt(np.square(differences).sum()) / len(differences)
     if -mean > min(max(noise, MIN_LOSS), LARGE_LOSS):

@@ -16,6 +16,7 @@ from moodwire.models.sentiment import CLASSES
 from moodwire.trainer.device import DEVICE, half_precision
 
 MAX_TOKENS = 96
+FROZEN_LAYERS = 4
 _MENTION = re.compile(r"@\w+")
 _URL = re.compile(r"https?://\S+")
 _STARS = {"1": "negative", "2": "negative", "3": "neutral", "4": "positive", "5": "positive"}
@@ -55,13 +56,11 @@ class Teacher:
         self._to_classes = np.eye(len(CLASSES), dtype=np.float32)[np.array(classes)]
         self._model.to(DEVICE).eval()
 
-    def fine_tune(
-        self, texts: Sequence[str], labels: Sequence[int], *, rate: float, frozen_layers: int = 4
-    ) -> None:
+    def fine_tune(self, texts: Sequence[str], labels: Sequence[int], *, rate: float) -> None:
         """One pass over the examples. The lowest layers stay fixed, which saves a third."""
         encoder = self._model.base_model
         encoder.embeddings.requires_grad_(False)
-        encoder.encoder.layer[:frozen_layers].requires_grad_(False)
+        encoder.encoder.layer[:FROZEN_LAYERS].requires_grad_(False)
         batches = list(self._batches(texts, 32))
         free = [weights for weights in self._model.parameters() if weights.requires_grad]
         optimizer = torch.optim.AdamW(free, lr=rate, fused=True)

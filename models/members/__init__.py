@@ -6,11 +6,11 @@ from typing import Protocol
 
 from moodwire.models.errors import MoodwireError
 from moodwire.models.kernels import Arrays, Floats
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 
 class Member(Protocol):
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         """The probability of each class, one row a text."""
 
 

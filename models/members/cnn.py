@@ -4,7 +4,7 @@ import numpy as np
 
 from moodwire.models.kernels import Arrays, Floats, Ints, aligned, kernel
 from moodwire.models.members.layers import Folded, classify, fold, load_row, rare_rows
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 # The kernel is written out for these.
 FILTERS = 64
@@ -26,7 +26,7 @@ class Cnn:
             arrays["out.bias"],
         )
 
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         return _probs(batch.ids, batch.offsets, *self._model)
 
 

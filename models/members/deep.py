@@ -10,7 +10,7 @@ from moodwire.models.kernels import Arrays, Floats, Ints, Keys
 from moodwire.models.normalization import Normalization, normalize
 from moodwire.models.sentiment import CLASSES
 from moodwire.models.tokens import Tokens
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 # Ids that come before those of the known words. The padding's vector is zero.
 PADDING, UNKNOWN, FIRST_WORD = range(3)
@@ -124,7 +124,7 @@ class Deep:
         self.network.load_state_dict({name: torch.tensor(arrays[name]) for name in names})
 
     @torch.inference_mode()
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         ids = padded_ids(normalize(batch, self.shape.normalization), self.keys, self.shape.length)
         probs = np.empty((len(ids), len(CLASSES)), np.float32)
         for first in range(0, len(ids), _CHUNK):

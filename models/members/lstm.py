@@ -13,7 +13,7 @@ from moodwire.models.members.layers import (
     multiply,
     rare_rows,
 )
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 # A constant, so that the compiler unrolls the loops over it.
 UNITS = 32
@@ -35,7 +35,7 @@ class Lstm:
             arrays["out.bias"],
         )
 
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         return _probs(batch.ids, batch.offsets, *self._model)
 
 

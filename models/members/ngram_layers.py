@@ -5,7 +5,7 @@ import numpy as np
 from moodwire.models.kernels import Arrays, Floats, kernel
 from moodwire.models.members.layers import softmax_rows
 from moodwire.models.ngrams import Ngrams, Rows
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 
 class NgramLayers:
@@ -14,7 +14,7 @@ class NgramLayers:
     def __init__(self, arrays: Arrays, vocabulary: Vocabulary) -> None:
         self._ngrams, self._arrays = Ngrams.load(arrays), arrays
 
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         arrays = self._arrays
         sums = _sums(self._ngrams.read(batch), arrays["weights"]) + arrays["bias"]
         if "out.weight" in arrays:

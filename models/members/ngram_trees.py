@@ -5,7 +5,7 @@ import numpy as np
 from moodwire.models.kernels import Arrays, Floats, Ints, kernel
 from moodwire.models.members.layers import softmax_rows
 from moodwire.models.ngrams import Ngrams, Rows
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 
 class NgramTrees:
@@ -19,7 +19,7 @@ class NgramTrees:
         self._ngrams, self._bias = Ngrams.load(arrays), arrays.get("bias")
         self._trees = (arrays["roots"], arrays["nodes"], arrays["thresholds"], arrays["leaves"])
 
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         sums = _sums(self._ngrams.read(batch), len(self._ngrams.keys), *self._trees)
         if self._bias is not None:
             return softmax_rows(sums + self._bias)

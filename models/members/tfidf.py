@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from moodwire.models.hashing import SEED, extend
 from moodwire.models.kernels import Arrays, Floats, Ints, inlined, kernel, prefetch
 from moodwire.models.tokens import RUN, Tokens
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 # A row of the table is three class weights and the idf, one byte each. The first half of the rows
 # is for tokens and pairs and the second for n-grams, and each half is normalized on its own.
@@ -28,7 +28,7 @@ class Tfidf:
     def __init__(self, arrays: Arrays, vocabulary: Vocabulary) -> None:
         self._model = (arrays["table"], arrays["scale"], arrays["bias"])
 
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         return _probs(*features(batch.tokens), *self._model)
 
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from moodwire.models.kernels import Arrays, Floats, Ints, kernel, prefetch
 from moodwire.models.members.layers import softmax
-from moodwire.models.vocabulary import Batch, Vocabulary
+from moodwire.models.vocabulary import Encoded, Vocabulary
 
 
 class Word2vec:
@@ -15,7 +15,7 @@ class Word2vec:
         self._logits = _fold(vocabulary.codes, vocabulary.scales, arrays["weights"])
         self._bias = arrays["bias"]
 
-    def probs(self, batch: Batch) -> Floats:
+    def probs(self, batch: Encoded) -> Floats:
         return _probs(batch.ids, batch.offsets, self._logits, self._bias)
 
 

@@ -42,7 +42,7 @@ class Sampler:
                 kinds[post.region, post.watches].append(i)
         examples, taken = [], self._taken
         for (region, watches), alike in kinds.items():
-            series = _series_of(region, watches)
+            series = _listed_under(region, watches)
             # A few of each kind bound the work, and keep quiet regions and watches in.
             for i in alike[:: math.ceil(len(alike) / PER_KIND)]:
                 post = scored[i]
@@ -59,6 +59,6 @@ class Sampler:
 
 
 @lru_cache(maxsize=4096)
-def _series_of(region: Region | None, watches: tuple[str, ...]) -> list[str]:
+def _listed_under(region: Region | None, watches: tuple[str, ...]) -> list[str]:
     places = [series_name(name, None, None) for name in (None, *regions_of(region))]
     return places + [series_name(None, None, watch) for watch in watches]

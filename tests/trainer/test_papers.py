@@ -22,7 +22,7 @@ from moodwire.trainer.papers.data import FULL, Posts
 from moodwire.trainer.papers.methods import methods
 from moodwire.trainer.papers.ranking import RANKING, label_by_ranking
 from moodwire.trainer.papers.results import Scoreboard
-from moodwire.trainer.papers.settings import Sources
+from moodwire.trainer.papers.settings import Datasets
 
 TRAINING, TEST = "training.1600000.processed.noemoticon.csv", "testdata.manual.2009.06.14.csv"
 POLARITIES = {"negative": 0, "neutral": 2, "positive": 4}
@@ -76,7 +76,12 @@ def test_a_run_reports_every_model_and_goes_on_after_an_interruption(
         return real(plan, *rest)
 
     monkeypatch.setattr(lab, "fit_member", interrupted_once)
-    options = {"out": tmp_path / "out", "quick": True, "json": True, "sources": Sources(data=data)}
+    options = {
+        "out": tmp_path / "out",
+        "quick": True,
+        "json": True,
+        "datasets": Datasets(data=data),
+    }
     with pytest.raises(KeyboardInterrupt):
         reproduce(**options)
     assert reproduce(**options) == 0
@@ -101,7 +106,7 @@ def test_a_run_reports_every_model_and_goes_on_after_an_interruption(
 
 
 def test_no_text_is_on_two_sides_and_a_files_order_does_not_matter(data):
-    posts = Posts(Sources(data=data), FULL, read_labelled)
+    posts = Posts(Datasets(data=data), FULL, read_labelled)
     splits = [posts.method_b(), *map(posts.method_a, posts.labellings())]
     for split in splits:
         keys = fingerprints([*split.train.texts, *split.validation.texts, *split.test.texts])
@@ -109,11 +114,11 @@ def test_no_text_is_on_two_sides_and_a_files_order_does_not_matter(data):
     assert [len(split.test) for split in splits] == [20, 40, 40, 40]
     lines = (data / TRAINING).read_text().splitlines(keepends=True)
     (data / TRAINING).write_text("".join(random.Random(0).sample(lines, len(lines))))
-    assert Posts(Sources(data=data), FULL, read_labelled).method_b().digest == splits[0].digest
+    assert Posts(Datasets(data=data), FULL, read_labelled).method_b().digest == splits[0].digest
 
 
 def test_other_posts_or_settings_never_reuse_a_model(data, tmp_path):
-    posts = Posts(Sources(data=data), FULL, read_labelled)
+    posts = Posts(Datasets(data=data), FULL, read_labelled)
     plans = methods()["b"].plans(data, data / TEST, quick=True)
     files = {
         lab.Lab("b", split, tmp_path).member("it", plans[name]).file
@@ -165,9 +170,9 @@ def test_corpus_statistics_count_within_posts():
 
 
 def test_what_is_missing_or_would_be_overwritten_is_named(data, tmp_path):
-    def refused(cause, **sources):
+    def refused(cause, **datasets):
         with pytest.raises(MoodwireError, match=cause):
-            reproduce(out=tmp_path / "out", sources=Sources(**{"data": data} | sources))
+            reproduce(out=tmp_path / "out", datasets=Datasets(**{"data": data} | datasets))
 
     refused("--data takes a folder", data=data / "gone")
     refused("--vectors takes a file", vectors=data / "gone")

@@ -16,7 +16,7 @@ from moodwire.stream.files import LabelledPost
 from moodwire.trainer.examples import Example, text_keys
 from moodwire.trainer.lessons import Lessons, certain
 from moodwire.trainer.papers.ranking import RANKING, label_by_ranking
-from moodwire.trainer.papers.settings import Labelling, Sources
+from moodwire.trainer.papers.settings import Datasets, Labelling
 
 SENTIMENT140 = ("sentiment140*.train.jsonl*", "training.1600000.processed.noemoticon.csv*")
 STS_TEST = ("sts.test.jsonl*", "testdata.manual.2009.06.14.csv*")
@@ -62,14 +62,16 @@ class Posts:
     """Reads each file when it is first needed. Neutral posts are left out, as in both papers."""
 
     def __init__(
-        self, sources: Sources, sizes: Sizes, read: Callable[[Path], Iterator[LabelledPost]]
+        self, datasets: Datasets, sizes: Sizes, read: Callable[[Path], Iterator[LabelledPost]]
     ) -> None:
-        sources.check()
-        self._data, self._sizes, self._read = sources.data, sizes, read
-        self.train_files = [sources.train] if sources.train else self._find(SENTIMENT140, "--train")
-        self.test_files = [sources.test] if sources.test else self._find(STS_TEST, "--test")[:1]
+        datasets.check()
+        self._data, self._sizes, self._read = datasets.data, sizes, read
+        self.train_files = (
+            [datasets.train] if datasets.train else self._find(SENTIMENT140, "--train")
+        )
+        self.test_files = [datasets.test] if datasets.test else self._find(STS_TEST, "--test")[:1]
         raw = self._data / "raw"
-        self._raw_files = [] if sources.train else sorted(raw.glob("*.json*"))
+        self._raw_files = [] if datasets.train else sorted(raw.glob("*.json*"))
 
     def labellings(self) -> list[Labelling]:
         """Those that the folder allows, the default first."""

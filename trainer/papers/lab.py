@@ -28,7 +28,7 @@ FORMAT = 1
 log = logging.getLogger(__name__)
 
 
-class Outcome(NamedTuple):
+class Trained(NamedTuple):
     """A trained bundle, its CPU seconds and tuned settings, and what each of its members said."""
 
     file: Path
@@ -44,7 +44,7 @@ class Lab:
     def __init__(self, method: str, split: Split, folder: Path) -> None:
         self.split, self._method, self._folder = split, method, folder
         self.material = Material(split.train)
-        self._outcomes: dict[str, Outcome] = {}
+        self._members: dict[str, Trained] = {}
 
     def vectors(self, normalization: Normalization) -> Path:
         """Trained apart, so that no member is charged for what they all use."""
@@ -56,8 +56,8 @@ class Lab:
                 learnt.save_word2vec_format(str(draft), binary=True)
         return file
 
-    def member(self, name: str, plan: Plan) -> Outcome:
-        needed = [self._outcomes[other].file for other in plan.trials[0].needs()]
+    def member(self, name: str, plan: Plan) -> Trained:
+        needed = [self._members[other].file for other in plan.trials[0].needs()]
 
         def train() -> tuple[Bundle, str]:
             for file in needed:
@@ -71,8 +71,8 @@ class Lab:
             return self.material.tokens(plan.trials[0].normalization), self._vocabulary
 
         settings = (type(plan.trials[0]).__name__, plan, [file.name for file in needed])
-        self._outcomes[name] = self.kept(name, settings, train, prepare)
-        return self._outcomes[name]
+        self._members[name] = self.kept(name, settings, train, prepare)
+        return self._members[name]
 
     def kept(
         self,
@@ -80,7 +80,7 @@ class Lab:
         settings: object,
         train: Callable[[], tuple[Bundle, str]],
         prepare: Callable[[], object] = tuple,
-    ) -> Outcome:
+    ) -> Trained:
         """What `train` gives, from disk if it has run before. `prepare` is not timed."""
         file = self._file(name, settings)
         results = file.with_suffix(".npz")
@@ -101,7 +101,7 @@ class Lab:
                 dict(zip(saved["members"].tolist(), saved[use], strict=True))
                 for use in ("validation", "test")
             )
-            return Outcome(file, float(saved["seconds"]), str(saved["tuned"]), validation, test)
+            return Trained(file, float(saved["seconds"]), str(saved["tuned"]), validation, test)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

@@ -10,7 +10,7 @@ Labelling = Literal["carriers", "ranking", "given"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sources:
+class Datasets:
     data: Path = Path()
     """The folder with Sentiment140 and STS-Test and, if you have them, raw/ and lexicons/."""
     train: Path | None = None

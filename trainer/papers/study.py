@@ -15,10 +15,10 @@ from moodwire.trainer.ensemble import Ensemble, Plan
 from moodwire.trainer.fit import assemble, fit
 from moodwire.trainer.papers.corpus import describe
 from moodwire.trainer.papers.data import Posts, Split
-from moodwire.trainer.papers.lab import Lab, Outcome
+from moodwire.trainer.papers.lab import Lab, Trained
 from moodwire.trainer.papers.methods import Method, methods
 from moodwire.trainer.papers.results import Results, Scoreboard, Section
-from moodwire.trainer.papers.settings import Labelling, Sources
+from moodwire.trainer.papers.settings import Datasets, Labelling
 from moodwire.trainer.recipes.recipe import members_of
 from moodwire.trainer.recipes.vote import even_vote, fit_vote
 
@@ -35,13 +35,13 @@ TIMED_POSTS = 2000
 log = logging.getLogger(__name__)
 
 
-def reproduce(sources: Sources, posts: Posts, folder: Path, *, quick: bool) -> Results:
+def reproduce(datasets: Datasets, posts: Posts, folder: Path, *, quick: bool) -> Results:
     """`folder` keeps the trained models."""
     labellings = posts.labellings()
-    labelling = sources.labelling or labellings[0]
+    labelling = datasets.labelling or labellings[0]
     if labelling not in labellings:
         raise MoodwireError(
-            f"--labelling {labelling} needs raw posts in {sources.data / 'raw'} and no --train; "
+            f"--labelling {labelling} needs raw posts in {datasets.data / 'raw'} and no --train; "
             "`ranking` also needs the Emoji Sentiment Ranking in lexicons/."
         )
     a, b = itemgetter("a", "b")(methods())
@@ -49,15 +49,15 @@ def reproduce(sources: Sources, posts: Posts, folder: Path, *, quick: bool) -> R
     lab_a, lab_b = Lab("a", splits[labelling], folder), Lab("b", posts.method_b(), folder)
 
     def plans(method: Method, lab: Lab) -> dict[str, Plan]:
-        vectors = sources.vectors or lab.vectors(method.normalization)
-        return method.plans(sources.data, vectors, quick=quick)
+        vectors = datasets.vectors or lab.vectors(method.normalization)
+        return method.plans(datasets.data, vectors, quick=quick)
 
     plans_a = plans(a, lab_a)
     return Results(
         quick=quick,
         train_files=[path.name for path in posts.train_files],
         test_files=[path.name for path in posts.test_files],
-        vectors=sources.vectors.name if sources.vectors else None,
+        vectors=datasets.vectors.name if datasets.vectors else None,
         labelling=labelling,
         a=_method("A", a, plans_a, lab_a),
         labellings=_labellings(splits, plans_a[LABELLINGS_MODEL], folder),
@@ -69,25 +69,25 @@ def reproduce(sources: Sources, posts: Posts, folder: Path, *, quick: bool) -> R
 
 def _method(title: str, method: Method, plans: dict[str, Plan], lab: Lab) -> Section:
     board, split = Scoreboard(title, method.published), lab.split
-    outcomes: dict[str, Outcome] = {}
+    by_name: dict[str, Trained] = {}
     for number, (name, plan) in enumerate(plans.items(), 1):
         log.info("Method %s, model %d of %d: %s.", title, number, len(plans), name)
-        outcomes[name] = lab.member(name, plan)
-        _enter(board, name, name, outcomes[name], split)
+        by_name[name] = lab.member(name, plan)
+        _enter(board, name, name, by_name[name], split)
 
     def on_validation(name: str) -> float:
-        return split.validation.accuracy(outcomes[name].validation[name])
+        return split.validation.accuracy(by_name[name].validation[name])
 
     voters = [max(some, key=on_validation) if some[1:] else some[0] for some in method.voters]
-    bundles = [load(outcomes[name].file) for name in voters]
+    bundles = [load(by_name[name].file) for name in voters]
     members = {name: each for bundle in bundles for name, each in members_of(bundle).items()}
-    validation = {name: outcomes[name].validation[name] for name in voters}
+    validation = {name: by_name[name].validation[name] for name in voters}
     for name, kind in method.votes.items():
         vote = fit_vote(kind, validation, split.validation, even_vote(voters, kind))
         bundle = assemble(members, bundles[0].vocabulary, len(split.train), vote)
         board.add(
             name,
-            vote.combine({voter: outcomes[voter].test[voter] for voter in voters}),
+            vote.combine({voter: by_name[voter].test[voter] for voter in voters}),
             split.test,
             posts=max(row.posts for row in board.rows(voters)),
             seconds=sum(row.training_seconds for row in board.rows(voters)),
@@ -101,8 +101,8 @@ def _labellings(splits: dict[Labelling, Split], plan: Plan, folder: Path) -> Sec
     board = Scoreboard("A labellings", {})
     for labelling, split in splits.items():
         log.info("Method A, labelled by: %s.", labelling)
-        outcome = Lab("a", split, folder).member(LABELLINGS_MODEL, plan)
-        _enter(board, labelling, LABELLINGS_MODEL, outcome, split)
+        trained = Lab("a", split, folder).member(LABELLINGS_MODEL, plan)
+        _enter(board, labelling, LABELLINGS_MODEL, trained, split)
     return board.section()
 
 
@@ -115,44 +115,44 @@ def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
         ensemble = Ensemble.of(OWN_ENSEMBLE)
         return fit(split.train, None, ensemble=ensemble, held_out=split.validation), ""
 
-    outcome = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
-    bundle, board = load(outcome.file), Scoreboard("Moodwire", {"ensemble": to_beat})
+    trained = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
+    bundle, board = load(trained.file), Scoreboard("Moodwire", {"ensemble": to_beat})
     vote = bundle.manifest.vote
     for name in vote.weights:
         alone = assemble({name: members_of(bundle)[name]}, bundle.vocabulary, 0)
         cost = _cost(alone, split.train.texts)
         board.add(
             name,
-            outcome.test[name],
+            trained.test[name],
             split.test,
             posts=len(split.train),
-            seconds=outcome.seconds,
+            seconds=trained.seconds,
             microseconds=cost,
         )
     board.add(
         "ensemble",
-        vote.combine(outcome.test),
+        vote.combine(trained.test),
         split.test,
         posts=len(split_b.train),
-        seconds=outcome.seconds,
+        seconds=trained.seconds,
         microseconds=_cost(bundle, split.train.texts),
-        bundle=outcome.file.name,
+        bundle=trained.file.name,
     )
     board.contest("ensemble", vote.weights)
     return board.section()
 
 
-def _enter(board: Scoreboard, title: str, member: str, outcome: Outcome, split: Split) -> None:
-    bundle = load(outcome.file)
+def _enter(board: Scoreboard, title: str, member: str, trained: Trained, split: Split) -> None:
+    bundle = load(trained.file)
     row = board.add(
         title,
-        outcome.test[member],
+        trained.test[member],
         split.test,
         posts=bundle.manifest.posts,
-        seconds=outcome.seconds,
+        seconds=trained.seconds,
         microseconds=_cost(bundle, split.train.texts),
-        tuned=outcome.tuned,
-        bundle=outcome.file.name,
+        tuned=trained.tuned,
+        bundle=trained.file.name,
     )
     log.info("  %.2f%% right.", 100 * row.accuracy)
 

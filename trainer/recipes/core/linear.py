@@ -10,7 +10,7 @@ from moodwire.models.kernels import Arrays, Floats
 from moodwire.models.members.tfidf import HALF_ROWS, IDF, features
 from moodwire.models.sentiment import CLASSES
 from moodwire.models.tokens import Tokens
-from moodwire.models.vocabulary import Batch
+from moodwire.models.vocabulary import Encoded
 
 _LABELS = np.arange(len(CLASSES))
 _CHUNK = 10_000
@@ -83,7 +83,7 @@ def tfidf_arrays(model: SGDClassifier, idf: Floats) -> Arrays:
     }
 
 
-def mean_vectors(batch: Batch, vectors: Floats) -> Floats:
+def mean_vectors(batch: Encoded, vectors: Floats) -> Floats:
     lengths = np.diff(batch.offsets)
     shares = np.repeat(1 / np.maximum(lengths, 1), lengths).astype(np.float32)
     texts = sparse.csr_matrix((shares, batch.ids, batch.offsets), (len(lengths), len(vectors)))

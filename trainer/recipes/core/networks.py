@@ -12,7 +12,7 @@ from moodwire.models.kernels import Arrays, Floats
 from moodwire.models.members.cnn import FILTERS, WIDTHS
 from moodwire.models.members.lstm import UNITS
 from moodwire.models.sentiment import CLASSES
-from moodwire.models.vocabulary import Batch
+from moodwire.models.vocabulary import Encoded
 
 VECTOR_SIZE = 64
 _LONGEST_TEXT = 80
@@ -26,7 +26,7 @@ class Course(NamedTuple):
     `targets` is one array for both networks, or a stack with one for each.
     """
 
-    batch: Batch
+    batch: Encoded
     targets: Floats
     weights: Floats
     epochs: int
@@ -121,7 +121,7 @@ class Networks:
             for name, network in self.networks.items()
         }
 
-    def _batches(self, batch: Batch) -> Iterator[NDArray[np.intp]]:
+    def _batches(self, batch: Encoded) -> Iterator[NDArray[np.intp]]:
         """Texts of one length together, so that nothing is padded, in random order."""
         lengths = np.minimum(np.diff(batch.offsets), _LONGEST_TEXT)
         groups = []
@@ -131,7 +131,7 @@ class Networks:
         return (groups[index] for index in self._random.permutation(len(groups)))
 
     @staticmethod
-    def _words(batch: Batch, rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+    def _words(batch: Encoded, rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
         """The distinct words of some texts, and each token's place among them."""
         length = min(batch.offsets[rows[0] + 1] - batch.offsets[rows[0]], _LONGEST_TEXT)
         ids = batch.ids[batch.offsets[rows, None] + np.arange(length)]

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 from moodwire.models.kernels import Flags, Floats
 from moodwire.models.tokens import RUN, TAG, Tokens
-from moodwire.models.vocabulary import LONGEST_GRAM, STAND_INS, Batch, Vocabulary
+from moodwire.models.vocabulary import LONGEST_GRAM, STAND_INS, Encoded, Vocabulary
 
 MOST_WORDS = 240_000
 LONGEST_WORD = 24
@@ -60,7 +60,7 @@ def choose_words(
     return list(words)[:MOST_WORDS], np.array(list(words.values())[:MOST_WORDS])
 
 
-def word2vec(batch: Batch, words: int, least: int, seed: int) -> Floats:
+def word2vec(batch: Encoded, words: int, least: int, seed: int) -> Floats:
     """Skip-gram vectors of unit length, with zeros for words too rare to have one."""
     names = np.array([str(word) for word in range(words)], object)
     sentences = [names[batch.ids[a:b]].tolist() for a, b in pairwise(batch.offsets.tolist())]
