@@ -28,7 +28,7 @@ FORMAT = 1
 log = logging.getLogger(__name__)
 
 
-class Trained(NamedTuple):
+class Kept(NamedTuple):
     """A trained bundle, its CPU seconds and tuned settings, and what each of its members said."""
 
     file: Path
@@ -44,7 +44,7 @@ class Lab:
     def __init__(self, method: str, split: Split, folder: Path) -> None:
         self.split, self._method, self._folder = split, method, folder
         self.material = Material(split.train)
-        self._members: dict[str, Trained] = {}
+        self._members: dict[str, Kept] = {}
 
     def vectors(self, normalization: Normalization) -> Path:
         """Trained apart, so that no member is charged for what they all use."""
@@ -56,7 +56,7 @@ class Lab:
                 learnt.save_word2vec_format(str(draft), binary=True)
         return file
 
-    def member(self, name: str, plan: Plan) -> Trained:
+    def member(self, name: str, plan: Plan) -> Kept:
         needed = [self._members[other].file for other in plan.trials[0].needs()]
 
         def train() -> tuple[Bundle, str]:
@@ -80,7 +80,7 @@ class Lab:
         settings: object,
         train: Callable[[], tuple[Bundle, str]],
         prepare: Callable[[], object] = tuple,
-    ) -> Trained:
+    ) -> Kept:
         """What `train` gives, from disk if it has run before. `prepare` is not timed."""
         file = self._file(name, settings)
         results = file.with_suffix(".npz")
@@ -101,7 +101,7 @@ class Lab:
                 dict(zip(saved["members"].tolist(), saved[use], strict=True))
                 for use in ("validation", "test")
             )
-            return Trained(file, float(saved["seconds"]), str(saved["tuned"]), validation, test)
+            return Kept(file, float(saved["seconds"]), str(saved["tuned"]), validation, test)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

@@ -15,7 +15,7 @@ from moodwire.trainer.ensemble import Ensemble, Plan
 from moodwire.trainer.fit import assemble, fit
 from moodwire.trainer.papers.corpus import describe
 from moodwire.trainer.papers.data import Posts, Split
-from moodwire.trainer.papers.lab import Lab, Trained
+from moodwire.trainer.papers.lab import Kept, Lab
 from moodwire.trainer.papers.methods import Method, methods
 from moodwire.trainer.papers.results import Results, Scoreboard, Section
 from moodwire.trainer.papers.settings import Datasets, Labelling
@@ -69,7 +69,7 @@ def reproduce(datasets: Datasets, posts: Posts, folder: Path, *, quick: bool) ->
 
 def _method(title: str, method: Method, plans: dict[str, Plan], lab: Lab) -> Section:
     board, split = Scoreboard(title, method.published), lab.split
-    by_name: dict[str, Trained] = {}
+    by_name: dict[str, Kept] = {}
     for number, (name, plan) in enumerate(plans.items(), 1):
         log.info("Method %s, model %d of %d: %s.", title, number, len(plans), name)
         by_name[name] = lab.member(name, plan)
@@ -101,8 +101,8 @@ def _labellings(splits: dict[Labelling, Split], plan: Plan, folder: Path) -> Sec
     board = Scoreboard("A labellings", {})
     for labelling, split in splits.items():
         log.info("Method A, labelled by: %s.", labelling)
-        trained = Lab("a", split, folder).member(LABELLINGS_MODEL, plan)
-        _enter(board, labelling, LABELLINGS_MODEL, trained, split)
+        kept = Lab("a", split, folder).member(LABELLINGS_MODEL, plan)
+        _enter(board, labelling, LABELLINGS_MODEL, kept, split)
     return board.section()
 
 
@@ -115,44 +115,44 @@ def _own(split_b: Split, folder: Path, to_beat: float) -> Section:
         ensemble = Ensemble.of(OWN_ENSEMBLE)
         return fit(split.train, None, ensemble=ensemble, held_out=split.validation), ""
 
-    trained = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
-    bundle, board = load(trained.file), Scoreboard("Moodwire", {"ensemble": to_beat})
+    kept = Lab("moodwire", split, folder).kept("ensemble", OWN_ENSEMBLE, train)
+    bundle, board = load(kept.file), Scoreboard("Moodwire", {"ensemble": to_beat})
     vote = bundle.manifest.vote
     for name in vote.weights:
         alone = assemble({name: members_of(bundle)[name]}, bundle.vocabulary, 0)
         cost = _cost(alone, split.train.texts)
         board.add(
             name,
-            trained.test[name],
+            kept.test[name],
             split.test,
             posts=len(split.train),
-            seconds=trained.seconds,
+            seconds=kept.seconds,
             microseconds=cost,
         )
     board.add(
         "ensemble",
-        vote.combine(trained.test),
+        vote.combine(kept.test),
         split.test,
         posts=len(split_b.train),
-        seconds=trained.seconds,
+        seconds=kept.seconds,
         microseconds=_cost(bundle, split.train.texts),
-        bundle=trained.file.name,
+        bundle=kept.file.name,
     )
     board.contest("ensemble", vote.weights)
     return board.section()
 
 
-def _enter(board: Scoreboard, title: str, member: str, trained: Trained, split: Split) -> None:
-    bundle = load(trained.file)
+def _enter(board: Scoreboard, title: str, member: str, kept: Kept, split: Split) -> None:
+    bundle = load(kept.file)
     row = board.add(
         title,
-        trained.test[member],
+        kept.test[member],
         split.test,
         posts=bundle.manifest.posts,
-        seconds=trained.seconds,
+        seconds=kept.seconds,
         microseconds=_cost(bundle, split.train.texts),
-        tuned=trained.tuned,
-        bundle=trained.file.name,
+        tuned=kept.tuned,
+        bundle=kept.file.name,
     )
     log.info("  %.2f%% right.", 100 * row.accuracy)
 
