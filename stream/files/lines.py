@@ -64,17 +64,15 @@ class Text:
 
     def __init__(self, source: Source, encoding: str) -> None:
         self.title, self._encoding = source.title, encoding
+        plain = io.BufferedReader(source, _BUFFER)
         try:
-            self._text = xopen(
-                io.BufferedReader(source, _BUFFER),
-                threads=0,
-                encoding=encoding,
-                errors="surrogateescape",
-            )
+            self._text = xopen(plain, threads=0, encoding=encoding, errors="surrogateescape")
         except LookupError:
             raise MoodwireError(f"--encoding {encoding} names no text encoding.") from None
-        # By default it decodes less than two tweets at a time, and so joins most from two parts.
-        self._text._CHUNK_SIZE = _BUFFER // 2  # type: ignore[attr-defined]
+        # The default chunk holds less than two tweets, which halves the speed. But damage takes
+        # the good lines of its chunk along, so only a chunk that cannot fail is made larger.
+        if self._text.buffer is plain and encoding.startswith("utf-8"):
+            self._text._CHUNK_SIZE = _BUFFER // 2  # type: ignore[attr-defined]
 
     def pieces(self) -> Lines:
         """Each line with its end, which is always "\\n". A line past the limit comes in pieces."""

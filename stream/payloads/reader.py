@@ -89,10 +89,12 @@ class PayloadReader:
         return read_page(value, self._read_object)
 
     def _read_object(self, record: Record) -> Sequence[Item]:
-        if _SIGNS.isdisjoint(record) or self._flat.has_named_fields(record):
+        if _SIGNS.isdisjoint(record):
             return (self._flat.read(record),)
         if envelope.KEY in record and "record" in record:
             return _read_envelope(msgspec.convert(record, envelope.Envelope))
+        if self._flat.has_named_fields(record):
+            return (self._flat.read(record),)
         if "did" in record and "text" not in record and ("kind" in record or "commit" in record):
             return bluesky.read_event(record)
         if isinstance(record.get("account"), dict) and "content" in record:

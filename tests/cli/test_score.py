@@ -99,6 +99,14 @@ def test_a_table_is_placed_by_any_column_that_can(offline, names, cells, country
     assert (record["region"] or {}).get("country") == country
 
 
+@pytest.mark.parametrize("name", ["record", "fault", "moodwire"])
+def test_a_bad_row_is_reported_whatever_the_texts_column_is_called(offline, name):
+    table = f"id,{name}\n1,good day\n2,bad, day\n3,awful\n"
+    done = offline.run("score", "--csv", "--text-field", name, input=table)
+    assert [row[name] for row in csv.DictReader(io.StringIO(done.stdout))] == ["good day", "awful"]
+    assert (done.returncode, "line 3: The row has 3 cells" in done.stderr) == (3, True)
+
+
 def test_csv_of_posts_that_are_no_table_has_the_posts_columns():
     opening = Csv(None, "v", explain=True, on_terminal=False).opening()
     assert opening.startswith(b"id,time,lang,text,repost,label,")

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import tracemalloc
@@ -89,6 +90,15 @@ def test_a_packed_file_is_read_whatever_its_name(read, tmp_path, suffix):
     assert read(content, f"a.csv.{suffix}") == read(content) == POSTS
     with pytest.raises(MoodwireError, match="cut short"):
         read(content[:-9])
+
+
+def test_a_packed_file_that_lacks_its_end_gives_all_but_its_last_kilobytes(tmp_path):
+    line = b'{"text": "%s"}\n' % (b"a" * 87)
+    (path := tmp_path / "cut.jsonl.gz").write_bytes(gzip.compress(line * 600)[:-4])
+    records = []
+    with pytest.raises(MoodwireError, match="cut short"):
+        records.extend(read_records(path))
+    assert len(records) >= 600 - 8192 // len(line) - 1
 
 
 def test_each_line_of_plain_text_is_a_post(read):
