@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from contextlib import suppress
-from importlib.metadata import version
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
@@ -30,10 +29,19 @@ COMMANDS = {
     "reproduce": "Train every model of the two papers, and write a report.",
 }
 
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("moodwire")
+
+
 app = App(
     name="moodwire",
     help="Read the mood of a live stream of posts, and keep learning from it.",
-    version=lambda: version("moodwire"),
+    # A Markdown parser takes longer to import than the help takes to write.
+    help_format="plaintext",
+    version=_version,
     config=Env(PREFIX, command=False),
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,

@@ -64,7 +64,8 @@ def test_help_imports_nothing_heavy():
     code = "import sys, moodwire.cli.app as a; a.app.help_print([]); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
     assert "evaluate" in printed
-    assert {"numpy", "numba", "faust", "torch", "redis", "aiokafka"}.isdisjoint(printed)
+    heavy = {"numpy", "numba", "faust", "torch", "redis", "aiokafka", "markdown_it"}
+    assert heavy.isdisjoint(printed)
 
 
 @pytest.mark.parametrize(
