@@ -41,3 +41,8 @@ class Unreadable(msgspec.Struct, frozen=True, gc=False):
 
 # A record with none of these, such as a rate-limit notice, is ignored.
 Item = Post | Deletion | Unreadable
+
+
+def language_code(tag: str) -> str:
+    """A post keeps its tag as written, but `EN`, `en-GB` and `en_US` are all the language `en`."""
+    return tag.replace("_", "-").partition("-")[0].lower()

@@ -18,9 +18,10 @@ from redis import RedisError
 
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.metrics import Metrics
+from moodwire.stream.posts import language_code
 from moodwire.stream.settings import WorkerSettings
 from moodwire.stream.totals.gauges import Gauges
-from moodwire.stream.totals.layout import Span, Total, level_of
+from moodwire.stream.totals.layout import Span, Total, level_of, region_named
 from moodwire.stream.totals.reader import Totals, select
 from moodwire.stream.totals.table import csv_header, csv_rows, row
 
@@ -104,12 +105,12 @@ class Endpoints:
             since, until = _seconds(query.since, -1e18), _seconds(query.until, 1e18)
         except ValueError as error:
             raise web.HTTPBadRequest(text=f"{error}. {_USAGE}") from None
-        if query.lang and (query.region or query.watch):
+        region, lang = region_named(query.region or ""), language_code(query.lang or "")
+        if lang and (region or query.watch):
             raise web.HTTPBadRequest(text="Languages are not totalled by region or by watch.")
-        if query.watch and level_of(query.region or None) in ("state", "custom"):
+        if query.watch and level_of(region or None) in ("state", "custom"):
             raise web.HTTPBadRequest(text="Watches are totalled by country, and no finer.")
-        chosen = select(query.region, query.lang, query.watch)
-        return self.totals.export(query.span, chosen, since, until)
+        return self.totals.export(query.span, select(region, lang, query.watch), since, until)
 
 
 _USAGE = (

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from moodwire.models.bundle import Bundle
 from moodwire.models.errors import MoodwireError
 from moodwire.models.sentiment import CLASSES, NEGATIVE, NEUTRAL, POSITIVE, Class, Label
+from moodwire.stream.posts import language_code
 
 UNKNOWN = len(CLASSES)
 LABELS: tuple[Label, ...] = (*CLASSES, "unknown")
@@ -100,7 +101,7 @@ def evaluate(
     rows: dict[str, list[int]] = defaultdict(list)
     for row, language in enumerate(languages):
         if language:
-            rows[language].append(row)
+            rows[language_code(language)].append(row)
 
     confidence = probs[np.arange(len(texts)), np.minimum(predicted, POSITIVE)]
     wrong = np.flatnonzero(read & (predicted != truth))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moodwire.models.errors import MoodwireError
+from moodwire.stream.posts import language_code
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +30,7 @@ class Selection:
     def takes(self, country: str | None, language: str | None) -> bool:
         if self.country and (country or "").upper() != self.country.upper():
             return False
-        spoken = re.split("[-_]", (language or "").lower())[0]
-        return not self.language or spoken == self.language.lower()
+        return not self.language or language_code(language or "") == self.language.lower()
 
 
 @dataclass(frozen=True, kw_only=True)

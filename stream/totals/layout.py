@@ -51,6 +51,13 @@ def regions_of(region: Region | None) -> list[str]:
     return [name for name in names if name]
 
 
+def region_named(spelling: str) -> str:
+    """Codes and keywords may come in any letter case. A custom region's name is the user's own."""
+    head, colon, name = spelling.partition(":")
+    keyword = head.lower() + colon
+    return keyword + name if keyword in (UNPLACED, CUSTOM) else spelling.upper()
+
+
 def level_of(region: str | None) -> Level:
     if region is None:
         return "world"

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from moodwire.stream.posts import language_code
 from moodwire.stream.records import Region, Scored
 from moodwire.stream.totals.layout import COLUMNS, UNITS, regions_of, series_name
 from moodwire.stream.totals.numbering import numbered
@@ -23,7 +24,7 @@ _kind = attrgetter("region", "lang", "watches")
 
 def language_of(lang: str | None) -> str:
     """Payloads may claim any language, and the set of series must stay bounded."""
-    code = re.split("[-_]", lang or "und", maxsplit=1)[0].lower()
+    code = language_code(lang or "und")
     return code if re.fullmatch("[a-z]{2}|und", code) else "other"
 
 

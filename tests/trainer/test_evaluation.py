@@ -42,6 +42,11 @@ def test_an_unreadable_post_is_a_mistake_and_never_neutral(starter):
     assert [member.unknown for member in found.members.values()] == [1] * 4
 
 
+def test_a_language_is_one_however_its_tag_is_spelled(starter):
+    found = evaluate(starter, [GOOD] * 5, ["positive"] * 5, ["en", "EN", "en-GB", "pt_BR", None])
+    assert {name: m.posts for name, m in found.languages.items()} == {"en": 3, "pt": 1}
+
+
 def test_a_file_with_two_classes_is_judged_by_sign(starter):
     texts = [GOOD, BAD, "the meeting is at noon on monday"]
     found = evaluate(starter, texts, ["positive", "negative", "positive"])

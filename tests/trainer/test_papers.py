@@ -137,6 +137,15 @@ def test_the_papers_rule_labels_as_written_and_hides_what_scored(data):
     ]
 
 
+def test_english_posts_are_learnt_from_however_their_tag_is_spelled(data):
+    raw, digests = data / "raw" / "a.jsonl", []
+    posts = [json.loads(line) for line in raw.read_text().splitlines()]
+    for tag in ("en", "EN", "en-GB"):
+        raw.write_text("".join(json.dumps(post | {"lang": tag}) + "\n" for post in posts))
+        digests.append(Posts(Datasets(data=data), FULL, read_labelled).method_a("carriers").digest)
+    assert len(set(digests)) == 1
+
+
 def test_a_vote_is_tested_against_its_best_member():
     test, board = Lessons.of(["x"] * 20, certain(["positive"] * 20)), Scoreboard("A", {})
     for model, right in {"poor": range(5), "best": range(10), "vote": range(1, 19)}.items():

@@ -13,6 +13,7 @@ import numpy as np
 from moodwire.models.carriers import auto_labels
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.files import LabelledPost
+from moodwire.stream.posts import language_code
 from moodwire.trainer.examples import Example, text_keys
 from moodwire.trainer.lessons import Lessons, certain
 from moodwire.trainer.papers.ranking import RANKING, label_by_ranking
@@ -120,7 +121,8 @@ class Posts:
     def _raw(self) -> list[str]:
         log.info("Reading %d files of raw posts.", len(self._raw_files))
         files = (islice(self._read(path), self._sizes.raw_file) for path in self._raw_files)
-        return [row.post.text for rows in files for row in rows if row.post.lang in (None, "en")]
+        posts = (row.post for rows in files for row in rows)
+        return [post.text for post in posts if language_code(post.lang or "en") == "en"]
 
     def _find(self, patterns: Iterable[str], flag: str) -> list[Path]:
         for pattern in patterns:

@@ -103,6 +103,11 @@ def test_totals_are_served_as_json_csv_and_gauges_and_watches_are_reloaded(pipel
     (world,) = csv.DictReader(io.StringIO(worker.get("/totals.csv?span=day")[1]))
     assert float(world["mean"]) == pytest.approx(sum(scores) / len(scores), abs=1e-4)
     assert json.loads(worker.get("/totals?until=2020-01-01")[1])["totals"] == []
+    for spelt, plain in (("lang=EN-gb", "lang=en"), ("region=Unplaced", "region=unplaced")):
+        found, wanted = (
+            json.loads(worker.get(f"/totals?{q}")[1])["totals"] for q in (spelt, plain)
+        )
+        assert found == wanted != []
     for wrong in ("span=week", "since=noon", "regoin=US", "lang=en&region=US"):
         assert worker.get(f"/totals?{wrong}")[0] == 400
     assert worker.get("/totals", Host="elsewhere.example")[0] == 403
