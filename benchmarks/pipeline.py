@@ -6,7 +6,8 @@ Each pass starts a fresh process, so no cache carries anything from one pass to 
 process joins its group and scores a few invented posts. It is then paused while the file's posts
 are written to its topic, and measured from its waking until every post is on the scored topic and
 in the totals. Passes of the contestants take turns, and each figure is the median pass. The worker
-also takes the first tenth of the posts, to show how its time and memory grow.
+also takes the first tenth of the posts once, which beside its last whole pass shows how its time
+and memory grow.
 """
 
 import argparse
@@ -18,21 +19,17 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 import psutil
-from confluent_kafka.admin import AdminClient
 
 from benchmarks.rig import Load, Track, local_servers, read_load, wait
 from moodwire.cli.local.process import MOODWIRE, Child
-from moodwire.cli.options import PREFIX, variables
 from moodwire.models.errors import MoodwireError
 from moodwire.stream.topics import create_topics
-from moodwire.stream.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 PEERS = ("quix_vader", "bytewax_vader", "faust_vader")
@@ -66,8 +63,7 @@ def install_peers() -> Path:
 def run_pass(name: str, track: Track, load: Load, peers: Path, watches: Path | None) -> Pass:
     home = track.workspace.home
     create_topics(track.connection, track.workspace)
-    env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
-    env |= variables(track.connection, track.workspace)
+    env = track.env()
     if name == WORKER:
         command = [
             *MOODWIRE,
@@ -124,11 +120,9 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         with local_servers(home) as connection:
-            admin = AdminClient(connection.confluent_options() | {"log_level": 0})
 
             def run(name: str, posts: Load) -> Pass:
-                workspace = Workspace(workspace=f"bench-{uuid.uuid4().hex[:8]}", home=home)
-                track = Track(connection, workspace, admin, options.compression)
+                track = Track.fresh(connection, home, options.compression)
                 done = run_pass(name, track, posts, peers, options.watches)
                 cost = done.cpu_seconds / posts.posts * 1e6
                 print(f"{name}: {cost:.1f} µs of CPU a post, of {posts.posts:,}", file=sys.stderr)

@@ -79,18 +79,21 @@ class Track:
     compression: str
 
     @classmethod
-    def fresh(cls, connection: Connection, home: Path) -> "Track":
+    def fresh(cls, connection: Connection, home: Path, compression: str = "lz4") -> "Track":
         """On a workspace of its own."""
         workspace = Workspace(workspace=f"bench-{uuid.uuid4().hex[:8]}", home=home)
         admin = AdminClient(connection.confluent_options() | {"log_level": 0})
-        return cls(connection, workspace, admin, "lz4")
+        return cls(connection, workspace, admin, compression)
+
+    def env(self) -> dict[str, str]:
+        """For a process on this track, untouched by the caller's own settings."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
+        return env | variables(self.connection, self.workspace)
 
     def start(self, command: str, *arguments: object) -> Child:
-        """A moodwire command on this track, untouched by the caller's own settings."""
-        env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
-        env |= variables(self.connection, self.workspace)
+        """A moodwire command on this track."""
         log = self.workspace.home / f"{command}-{uuid.uuid4().hex[:8]}.log"
-        return Child(command, [*MOODWIRE, command, *map(str, arguments)], log, env=env)
+        return Child(command, [*MOODWIRE, command, *map(str, arguments)], log, env=self.env())
 
     @contextmanager
     def worker(self, port: int, *arguments: object) -> Iterator[Child]:
